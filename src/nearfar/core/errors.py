@@ -1,0 +1,21 @@
+"""Failures that a user can mend. The command prints their message in place of a traceback."""
+
+
+class NearfarError(Exception):
+    """Base of every failure whose message is written for the user."""
+
+
+class UsageError(NearfarError):
+    """A setting or an argument is wrong, or an extra is not installed."""
+
+
+class ImageError(NearfarError):
+    """An image cannot be read. The message gives the cause."""
+
+
+class DataError(NearfarError):
+    """A dataset, a label file or a predictions file cannot be used."""
+
+
+class ModelError(NearfarError):
+    """A model is missing, damaged, or of a newer format."""

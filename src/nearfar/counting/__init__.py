@@ -1,0 +1,1 @@
+"""Counting: zoom, back ends, decoding and the bundled weights."""

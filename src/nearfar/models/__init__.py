@@ -1,0 +1,1 @@
+"""NF-Net in PyTorch."""

@@ -1,0 +1,1 @@
+"""Sampling, matching, losses, the loop and export."""
