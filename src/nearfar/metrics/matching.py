@@ -1,0 +1,66 @@
+"""Which predicted points hit a head. Only nearby pairs are ever formed, so memory follows the crowd's size."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import maximum_bipartite_matching
+from scipy.spatial import KDTree
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+NEIGHBOURS = 3
+LONE_HEAD_SPACING = 32.0
+"""Pixels. Eq. 8 leaves d_kNN undefined for the only head of an image."""
+
+
+def match_within(truth_xy: Floats, predicted_xy: Floats, radius: float) -> tuple[Indices, Indices]:
+    """The largest one-to-one matching among pairs at most `radius` apart: (heads, their predictions)."""
+    heads, points = _pairs_within(truth_xy, predicted_xy, radius)
+    graph = csr_array((np.ones(len(heads), bool), (heads, points)), shape=(len(truth_xy), len(predicted_xy)))
+    point_of_head = maximum_bipartite_matching(graph, perm_type="column")
+    matched = np.flatnonzero(point_of_head >= 0)
+    return matched, point_of_head[matched].astype(np.intp)
+
+
+def head_spacing(truth_xy: Floats) -> Floats:
+    """d_kNN of Eq. 8: each head's mean distance to its three nearest heads, or to as many as there are."""
+    if len(truth_xy) < 2:
+        return np.full(len(truth_xy), LONE_HEAD_SPACING)
+    distances, _ = KDTree(truth_xy).query(truth_xy, k=min(NEIGHBOURS + 1, len(truth_xy)))
+    spacing: Floats = distances[:, 1:].mean(axis=1)
+    return np.maximum(spacing, 1e-6)  # Four labels on one spot can still be hit exactly.
+
+
+def match_by_score(
+    truth_xy: Floats, predicted_xy: Floats, scores: Floats, deltas: Sequence[float]
+) -> NDArray[np.bool_]:
+    """Eq. 8: (deltas, predictions), whether each prediction is true.
+
+    In falling order of score, a prediction takes the free head with the least distance / d_kNN, if
+    that is below delta. A false prediction takes no head.
+    """
+    spacing = head_spacing(truth_xy)
+    heads, points = _pairs_within(truth_xy, predicted_xy, max(deltas) * spacing)
+    ratios = np.linalg.norm(truth_xy[heads] - predicted_xy[points], axis=1) / spacing[heads]
+    order = np.lexsort((ratios, points, -scores[points]))
+    is_true = np.zeros((len(deltas), len(predicted_xy)), bool)
+    for row, delta in enumerate(deltas):
+        close = order[ratios[order] < delta]
+        taken_heads: set[int] = set()
+        true_points: set[int] = set()
+        for head, point in zip(heads[close].tolist(), points[close].tolist(), strict=True):
+            if head not in taken_heads and point not in true_points:
+                taken_heads.add(head)
+                true_points.add(point)
+        is_true[row, list(true_points)] = True
+    return is_true
+
+
+def _pairs_within(truth_xy: Floats, predicted_xy: Floats, radius: float | Floats) -> tuple[Indices, Indices]:
+    """Every (head, prediction) at most `radius` apart. Each head may have a radius of its own."""
+    near = KDTree(predicted_xy).query_ball_point(truth_xy, radius)
+    heads = np.repeat(np.arange(len(truth_xy)), [len(points) for points in near])
+    return heads, np.fromiter((point for points in near for point in points), np.intp, len(heads))
