@@ -1,0 +1,50 @@
+"""Count the people in a photo and mark each head.
+
+    result = nearfar.count("square.jpg")
+    result.count, result.interval, result.points
+
+The counting names load on first use, so that `import nearfar` and `nearfar --help` are quick.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from nearfar.core.errors import DataError, ImageError, ModelError, NearfarError, UsageError
+
+if TYPE_CHECKING:
+    from nearfar.counting.counter import CrowdCounter, count
+    from nearfar.counting.depth_maps import DepthMaps
+    from nearfar.counting.result import Failure, Result
+
+__version__ = "0.1.0"
+__all__ = [
+    "CrowdCounter",
+    "DataError",
+    "DepthMaps",
+    "Failure",
+    "ImageError",
+    "ModelError",
+    "NearfarError",
+    "Result",
+    "UsageError",
+    "__version__",
+    "count",
+]
+
+_LAZY_MODULES = {
+    "count": "nearfar.counting.counter",
+    "CrowdCounter": "nearfar.counting.counter",
+    "DepthMaps": "nearfar.counting.depth_maps",
+    "Failure": "nearfar.counting.result",
+    "Result": "nearfar.counting.result",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY_MODULES:
+        raise AttributeError(f"module 'nearfar' has no attribute {name!r}")
+    return getattr(importlib.import_module(_LAZY_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,46 @@
+"""The `nearfar` command: one thin module a command, each importing its heavy parts only when it runs."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+import nearfar
+from nearfar.cli.messages import say
+from nearfar.core.errors import NearfarError, UsageError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"nearfar {nearfar.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Count the people in photos and mark each head."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command and exit: 0 for success, 1 for a failure, 2 for bad usage, 130 after Ctrl-C."""
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # Remarks on odd metadata, which name no file.
+    try:
+        app(arguments, prog_name="nearfar")
+    except NearfarError as error:
+        say(" ".join([f"Error: {error}", *(f"({note})" for note in getattr(error, "__notes__", ()))]))
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        say(f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,16 @@
+"""Text for people: file names made safe to print, and messages on standard error."""
+
+import re
+import sys
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+
+def printable(name: str) -> str:
+    """A file name with its control characters, and its bytes that are not UTF-8, spelt as escapes."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1].replace(r"\udc", r"\x"), name)
+
+
+def say(message: str) -> None:
+    """Print plain text, never read as markup, on standard error and above any progress bar."""
+    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)

@@ -1,0 +1,64 @@
+"""A progress bar on standard error, for long work only."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, TypeVar
+
+from nearfar.cli.messages import say
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+Item = TypeVar("Item")
+
+_BAR_AFTER_SECONDS = 0.5
+_LOG_EVERY_SECONDS = 30.0
+
+
+def track(items: Iterable[Item], description: str, total: int, done: int = 0) -> Iterator[Item]:
+    """Pass the items through, showing how many of `total` are done, counting on from `done`.
+
+    A terminal gets a bar once the work has proved slow. A log gets a plain line now and then.
+    """
+    show = _with_bar if sys.stderr.isatty() else _with_log_lines
+    return show(items, description, total, done)
+
+
+def _with_log_lines(items: Iterable[Item], description: str, total: int, done: int) -> Iterator[Item]:
+    last_line = time.monotonic()
+    for completed, item in enumerate(items, done + 1):
+        yield item
+        if time.monotonic() - last_line >= _LOG_EVERY_SECONDS:
+            say(f"{description}: {completed:,} of {total:,}")
+            last_line = time.monotonic()
+
+
+def _with_bar(items: Iterable[Item], description: str, total: int, done: int) -> Iterator[Item]:
+    start = time.monotonic()
+    bar = None
+    with ExitStack() as stack:
+        for completed, item in enumerate(items, done + 1):
+            yield item
+            if bar is None and completed < total and time.monotonic() - start >= _BAR_AFTER_SECONDS:
+                bar = stack.enter_context(_new_bar())
+                bar.add_task(description, total=total, completed=completed)
+            if bar is not None:
+                bar.update(bar.task_ids[0], completed=completed)
+
+
+def _new_bar() -> "Progress":
+    from rich import progress
+    from rich.console import Console
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True, soft_wrap=True, markup=False, emoji=False, highlight=False),
+        transient=True,
+        # Rich would reroute results to standard error; that is harmless only where both are the screen.
+        redirect_stdout=sys.stdout.isatty(),
+    )

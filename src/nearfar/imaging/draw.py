@@ -1,0 +1,152 @@
+"""Pictures of a result. Each has the image's own size, and none of its metadata."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from nearfar.imaging.legend import draw_caption, draw_colour_scale
+
+_MARK = (255, 235, 0, 255)
+_MARK_EDGE = (0, 0, 0, 210)
+_SMALLEST_RING = 5
+"""The radius, in screen pixels, below which a ring would close up: smaller marks are dots."""
+_SCREEN_PIXELS = 1200
+"""Pictures are mostly seen fitted to a screen, so lines thicken for images longer than this."""
+_HEAT_CELLS = 320
+_HEAT_COLOURS = ((40, 30, 170), (0, 170, 230), (70, 220, 90), (255, 230, 0), (255, 120, 0), (220, 0, 30))
+_DEPTH_COLOURS = ((255, 235, 60), (60, 190, 120), (40, 110, 160), (70, 10, 100))
+_STRIP_ROWS = 512
+
+
+def draw_points(
+    image: Image.Image, points_xy: NDArray[np.float32], head_sizes: NDArray[np.float32] | None, caption: str
+) -> Image.Image:
+    """Ring each large head and dot each small one. `head_sizes` are (N,) widths in pixels, if known."""
+    canvas = _bare_copy(image)
+    unit = max(1.0, max(image.size) / _SCREEN_PIXELS)
+    radii = _mark_radii(points_xy, head_sizes, max(image.size))
+    for (x, y), radius in zip(points_xy.tolist(), radii.tolist(), strict=True):
+        mark = _mark(round(2 * radius / unit) / 2, unit)
+        canvas.paste(mark, (round(x - mark.width / 2), round(y - mark.height / 2)), mark)
+    draw_caption(canvas, caption)
+    return canvas
+
+
+def draw_heat_map(image: Image.Image, points_xy: NDArray[np.float32]) -> Image.Image:
+    """Colour the image by heads per unit of image area, relative to its own densest spot."""
+    canvas = _bare_copy(image)
+    heat = _heat(points_xy, image.size)
+    _tint(canvas, _colours(heat, _HEAT_COLOURS), opacity=0.62 * np.minimum(heat / 0.25, 1))
+    draw_colour_scale(canvas, _HEAT_COLOURS, "sparse", "densest")
+    return canvas
+
+
+def draw_depth(image: Image.Image, depth: NDArray[np.float32], levels: NDArray[np.uint8]) -> Image.Image:
+    """Colour the image by an (h, w) depth map in 0-1, and outline and number the regions of each level."""
+    canvas = _bare_copy(image)
+    _tint(canvas, _colours(depth, _DEPTH_COLOURS), opacity=np.full(depth.shape, 0.6))
+    _outline_levels(canvas, levels)
+    draw_colour_scale(canvas, _DEPTH_COLOURS, "near", "far")
+    return canvas
+
+
+def _bare_copy(image: Image.Image) -> Image.Image:
+    canvas = image.convert("RGB")
+    canvas.info = {}
+    return canvas
+
+
+def _spacing(points_xy: NDArray[np.float32]) -> NDArray[np.float64]:
+    """(N,) each point's mean distance to its two nearest neighbours; infinite for a lone point."""
+    from scipy.spatial import KDTree
+
+    if len(points_xy) <= 1:
+        return np.full(len(points_xy), np.inf)
+    distances, _ = KDTree(points_xy).query(points_xy, k=min(3, len(points_xy)))
+    return np.asarray(distances)[:, 1:].mean(axis=1)
+
+
+def _mark_radii(
+    points_xy: NDArray[np.float32], head_sizes: NDArray[np.float32] | None, long_side: int
+) -> NDArray[np.float64]:
+    """As large as the head, but clear of its neighbours; a lone head's mark is large enough to find."""
+    wanted = np.full(len(points_xy), long_side / 110) if head_sizes is None else 0.6 * head_sizes
+    radii = np.minimum(np.clip(wanted, long_side / 160, long_side / 12), 0.3 * _spacing(points_xy))
+    return np.maximum(radii, max(1.0, long_side / _SCREEN_PIXELS))
+
+
+@lru_cache(maxsize=64)
+def _mark(screen_radius: float, unit: float) -> Image.Image:
+    """A smooth-edged RGBA stamp, bright with a dark edge so that it shows on any background."""
+    radius = screen_radius * unit
+    edge = unit * min(1.0, screen_radius / 2)
+    half = int(radius + edge) + 1
+    offsets = np.arange(-half, half, dtype=np.float32) + 0.5
+    outside = np.hypot(offsets[:, None], offsets) - radius
+    if screen_radius >= _SMALLEST_RING:
+        line = unit * min(3.0, 1.2 + screen_radius / 12)
+        outside = np.abs(outside + line / 2) - line / 2
+    else:
+        outside += max(0.0, radius - 3 * unit)
+    bright = np.clip(0.5 - outside, 0, 1)[..., None]
+    stamp = bright * np.array(_MARK) + (1 - bright) * np.array(_MARK_EDGE)
+    stamp[..., 3] *= np.clip(0.5 + edge - outside, 0, 1)
+    return Image.fromarray(stamp.astype(np.uint8))
+
+
+def _heat(points_xy: NDArray[np.float32], size_wh: tuple[int, int]) -> NDArray[np.float64]:
+    """A coarse map in 0-1. The blur follows the spacing, so ten heads give blobs and thousands a surface."""
+    from scipy.ndimage import gaussian_filter
+
+    width, height = size_wh
+    scale = min(1.0, _HEAT_CELLS / max(size_wh))
+    cells_hw = (max(1, round(height * scale)), max(1, round(width * scale)))
+    if len(points_xy) == 0:
+        return np.zeros(cells_hw)
+    x, y = np.clip(points_xy, 0, size_wh).T
+    heads, _, _ = np.histogram2d(y, x, bins=cells_hw, range=((0, height), (0, width)))
+    sigma = np.clip(np.median(_spacing(points_xy)), max(size_wh) / 90, max(size_wh) / 35) * scale
+    density: NDArray[np.float64] = gaussian_filter(heads, sigma)
+    return np.sqrt(density / np.max(density))  # The root keeps thin parts visible beside a dense far end.
+
+
+def _colours(values: NDArray[Any], stops: tuple[tuple[int, int, int], ...]) -> NDArray[np.float64]:
+    """(h, w, 3) colours for (h, w) values in 0-1."""
+    positions = np.linspace(0, 1, len(stops))
+    return np.stack([np.interp(values, positions, channel) for channel in np.transpose(stops)], axis=-1)
+
+
+def _tint(canvas: Image.Image, colours: NDArray[np.float64], opacity: NDArray[Any]) -> None:
+    """Stretch a coarse colour map over the canvas, a strip at a time to spare memory."""
+    coarse = Image.fromarray(colours.astype(np.uint8))
+    mask = Image.fromarray((255 * opacity).astype(np.uint8))
+    for top in range(0, canvas.height, _STRIP_ROWS):
+        bottom = min(top + _STRIP_ROWS, canvas.height)
+        box = (0, top * coarse.height / canvas.height, coarse.width, bottom * coarse.height / canvas.height)
+        strip, strip_mask = (
+            layer.resize((canvas.width, bottom - top), Image.Resampling.BILINEAR, box)
+            for layer in (coarse, mask)
+        )
+        canvas.paste(strip, (0, top), strip_mask)
+
+
+def _outline_levels(canvas: Image.Image, levels: NDArray[np.uint8]) -> None:
+    from scipy.ndimage import distance_transform_edt
+
+    cell_w, cell_h = canvas.width / levels.shape[1], canvas.height / levels.shape[0]
+    pen = ImageDraw.Draw(canvas)
+    line = max(1, round(2 * max(canvas.size) / _SCREEN_PIXELS))
+    for row, column in np.argwhere(levels[1:] != levels[:-1]).tolist():
+        y = (row + 1) * cell_h
+        pen.line((column * cell_w, y, (column + 1) * cell_w, y), "white", line)
+    for row, column in np.argwhere(levels[:, 1:] != levels[:, :-1]).tolist():
+        x = (column + 1) * cell_w
+        pen.line((x, row * cell_h, x, (row + 1) * cell_h), "white", line)
+    for level in np.unique(levels).tolist():
+        room = distance_transform_edt(np.pad(levels == level, 1))[1:-1, 1:-1]
+        roomiest = np.argwhere(room == room.max())
+        row, column = roomiest[len(roomiest) // 2].tolist()
+        draw_caption(canvas, f"level {level}", centre_xy=((column + 0.5) * cell_w, (row + 0.5) * cell_h))

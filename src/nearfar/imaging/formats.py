@@ -1,0 +1,90 @@
+"""Recognise an image file by its first bytes, and open it without decoding.
+
+`PIL.Image.open` is avoided on purpose. It tries every plug-in, one of which (EPS) runs Ghostscript,
+and it applies a process-wide limit on pixels that is lower than ours.
+"""
+
+import importlib
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, NamedTuple
+
+from PIL import Image, ImageFile
+
+from nearfar.core.errors import ImageError
+
+
+class _Format(NamedTuple):
+    name: str
+    signature: bytes
+    """A regular expression for the start of the file."""
+    module: str
+    reader: str
+    suffixes: str
+
+
+_FORMATS = (
+    _Format("JPEG", rb"\xff\xd8\xff", "PIL.JpegImagePlugin", "JpegImageFile", ".jpg .jpeg .jpe .jfif .mpo"),
+    _Format("PNG", rb"\x89PNG", "PIL.PngImagePlugin", "PngImageFile", ".png"),
+    _Format("WebP", rb"RIFF....WEBP", "PIL.WebPImagePlugin", "WebPImageFile", ".webp"),
+    _Format("TIFF", rb"II[*+]\x00|MM\x00[*+]", "PIL.TiffImagePlugin", "TiffImageFile", ".tif .tiff"),
+    _Format("AVIF", rb"....ftyp(avi[fs]|mif1.{4,16}avif)", "PIL.AvifImagePlugin", "AvifImageFile", ".avif"),
+    _Format("HEIC", rb"....ftyp(he[iv]|m[is]f1)", "nearfar.imaging.heic", "HeicFile", ".heic .heif .hif"),
+    _Format("BMP", rb"BM.{12}.\x00\x00\x00", "PIL.BmpImagePlugin", "BmpImageFile", ".bmp"),
+    _Format("GIF", rb"GIF8[79]a", "PIL.GifImagePlugin", "GifImageFile", ".gif"),
+    _Format("PNM", rb"P[1-6]\s", "PIL.PpmImagePlugin", "PpmImageFile", ".ppm .pgm .pbm .pnm"),
+    _Format(
+        "JPEG 2000", rb"....jP  |\xff\x4f\xff\x51", "PIL.Jpeg2KImagePlugin", "Jpeg2KImageFile", ".jp2 .j2k"
+    ),
+)
+_SIGNATURE_BYTES = 32
+_pillow_limit_lock = threading.Lock()
+
+IMAGE_SUFFIXES = frozenset(suffix for known in _FORMATS for suffix in known.suffixes.split())
+"""Lower case, with the dot. They select files in a folder; a file's format is told by its content."""
+
+
+def open_header(file: IO[bytes]) -> ImageFile.ImageFile:
+    """The image in a seekable file, with its size and mode known and its pixels not yet decoded."""
+    file.seek(0)
+    start = file.read(_SIGNATURE_BYTES)
+    if not start:
+        raise ImageError("the file is empty")
+    found = next((known for known in _FORMATS if re.match(known.signature, start, re.DOTALL)), None)
+    if found is None:
+        raise ImageError(
+            f"not an image in a supported format ({', '.join(known.name for known in _FORMATS)})"
+        )
+    try:
+        reader: type[ImageFile.ImageFile] = getattr(importlib.import_module(found.module), found.reader)
+    except ImportError as error:
+        raise ImageError(f"the {found.name} reader is not installed ({error})") from error
+    try:
+        file.seek(0)
+        return reader(file)
+    except Image.DecompressionBombError:
+        file.seek(0)
+        with _without_pillow_limit():
+            return reader(file)
+
+
+def load_pixels(image: Image.Image) -> None:
+    """Decode an image whose size the caller has already accepted."""
+    limit = Image.MAX_IMAGE_PIXELS
+    if image.format == "TIFF" and (limit is None or image.width * image.height > limit):
+        with _without_pillow_limit():  # The TIFF reader alone checks the limit again as it decodes.
+            image.load()
+    else:
+        image.load()
+
+
+@contextmanager
+def _without_pillow_limit() -> Iterator[None]:
+    with _pillow_limit_lock:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit

@@ -1,0 +1,50 @@
+"""Captions and colour scales, sized to the picture and left out where they would cover it."""
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+_PLATE = (0, 0, 0, 175)
+
+
+def draw_caption(canvas: Image.Image, text: str, centre_xy: tuple[float, float] | None = None) -> None:
+    """White text on a dark plate, in the bottom left corner unless a centre is given."""
+    em = _text_height(canvas)
+    font = ImageFont.load_default(em)
+    plate = _plate(font.getlength(text) + em, em)
+    ImageDraw.Draw(plate).text((em / 2, plate.height / 2), text, "white", font, anchor="lm")
+    _place(canvas, plate, centre_xy)
+
+
+def draw_colour_scale(
+    canvas: Image.Image, stops: tuple[tuple[int, int, int], ...], low: str, high: str
+) -> None:
+    """A bar that runs through the colours, between the names of its two ends."""
+    em = round(0.75 * _text_height(canvas))
+    font = ImageFont.load_default(em)
+    bar = Image.fromarray(np.array([stops], np.uint8)).resize(
+        (5 * em, 2 * em // 3), Image.Resampling.BILINEAR
+    )
+    bar_left = round(font.getlength(low)) + em
+    plate = _plate(bar_left + bar.width + font.getlength(high) + em, em)
+    plate.paste(bar, (bar_left, (plate.height - bar.height) // 2))
+    pen = ImageDraw.Draw(plate)
+    pen.text((em / 2, plate.height / 2), low, "white", font, anchor="lm")
+    pen.text((plate.width - em / 2, plate.height / 2), high, "white", font, anchor="rm")
+    _place(canvas, plate, None)
+
+
+def _text_height(canvas: Image.Image) -> int:
+    return max(13, round(min(max(canvas.size) / 40, min(canvas.size) / 12)))
+
+
+def _plate(width: float, em: int) -> Image.Image:
+    return Image.new("RGBA", (round(width), round(1.6 * em)), _PLATE)
+
+
+def _place(canvas: Image.Image, plate: Image.Image, centre_xy: tuple[float, float] | None) -> None:
+    if plate.width > canvas.width or 4 * plate.height > canvas.height:
+        return
+    x, y = centre_xy or (0, canvas.height)
+    left = min(max(0, round(x - plate.width / 2)), canvas.width - plate.width)
+    top = min(max(0, round(y - plate.height / 2)), canvas.height - plate.height)
+    canvas.paste(plate, (left, top), plate)
