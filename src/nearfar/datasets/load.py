@@ -10,6 +10,7 @@ from nearfar.core.errors import DataError, UsageError
 from nearfar.datasets import jhu, nwpu, shanghaitech, ucf
 from nearfar.datasets.sample import Sample
 from nearfar.datasets.splits import Split
+from nearfar.imaging.formats import IMAGE_SUFFIXES
 
 
 class _Benchmark(NamedTuple):
@@ -50,8 +51,8 @@ def dataset_name(path: Path) -> str:
 def load_negatives(folder: Path) -> list[Sample]:
     """Every image in and below `folder`, as a scene with nobody in it."""
     _require_folder(folder)
-    suffixes = {".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp"}
-    paths = [path for path in sorted(folder.rglob("*")) if path.suffix.lower() in suffixes]
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file() and not path.name.startswith("."))
+    paths = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
     if not paths:
         raise DataError(f"{folder} holds no images.")
     return [Sample(path, np.zeros((0, 2), np.float32)) for path in paths]

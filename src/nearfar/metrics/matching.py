@@ -1,11 +1,11 @@
-"""Which predicted points hit a head. Only nearby pairs are ever formed, so memory follows the crowd's size."""
+"""Which predicted points hit a head. Only nearby pairs are formed, so memory follows the crowd's size."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import maximum_bipartite_matching
+from scipy.sparse.csgraph import maximum_flow
 from scipy.spatial import KDTree
 
 Floats = NDArray[np.float64]
@@ -17,12 +17,20 @@ LONE_HEAD_SPACING = 32.0
 
 
 def match_within(truth_xy: Floats, predicted_xy: Floats, radius: float) -> tuple[Indices, Indices]:
-    """The largest one-to-one matching among pairs at most `radius` apart: (heads, their predictions)."""
+    """The largest one-to-one matching among pairs at most `radius` apart: (heads, their predictions).
+
+    It is solved as a flow, since SciPy's `maximum_bipartite_matching` can stall on a dense crowd.
+    """
     heads, points = _pairs_within(truth_xy, predicted_xy, radius)
-    graph = csr_array((np.ones(len(heads), bool), (heads, points)), shape=(len(truth_xy), len(predicted_xy)))
-    point_of_head = maximum_bipartite_matching(graph, perm_type="column")
-    matched = np.flatnonzero(point_of_head >= 0)
-    return matched, point_of_head[matched].astype(np.intp)
+    # The nodes are the heads, the predictions, a source that feeds each head, and a sink for each prediction.
+    first_point, source = len(truth_xy), len(truth_xy) + len(predicted_xy)
+    sink = source + 1
+    starts = np.concatenate([np.full(first_point, source), heads, np.arange(first_point, source)])
+    ends = np.concatenate([np.arange(first_point), first_point + points, np.full(len(predicted_xy), sink)])
+    network = csr_array((np.ones(len(starts), np.int32), (starts, ends)), shape=(sink + 1, sink + 1))
+    flow = maximum_flow(network, source, sink, method="dinic").flow
+    heads, points = flow[:first_point, first_point:source].nonzero()
+    return heads, points
 
 
 def head_spacing(truth_xy: Floats) -> Floats:

@@ -37,7 +37,7 @@ def score(
 ) -> dict[str, Any]:
     """MAE, RMSE, precision, recall, F1 and nAP of one or more images, as `nearfar eval --json` prints them.
 
-    Each image has (N, 2) true points, (M, 2) predicted points and (M,) scores. Without scores, each nAP is None.
+    Each image has (N, 2) true points, (M, 2) predicted points and (M,) scores. No scores give nAPs of None.
     """
     all_scores = [None] * len(predictions) if scores is None else scores
     return summarise([match_image(*image) for image in zip(truths, predictions, all_scores, strict=True)])

@@ -1,0 +1,110 @@
+"""`nearfar eval`: score a model, or anyone's predictions, against a labelled dataset."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nearfar.cli import options
+from nearfar.cli.messages import say
+from nearfar.cli.progress import track
+from nearfar.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from nearfar.counting.counter import CrowdCounter
+    from nearfar.datasets.predictions import Prediction
+    from nearfar.datasets.sample import Sample
+
+
+def evaluate(
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="A benchmark's folder, as downloaded.")],
+    split: Annotated[str, typer.Option(metavar="train|val|test", help="Which images to score.")] = "test",
+    fold: Annotated[
+        int | None, typer.Option(metavar="0-4", help="One fold of UCF_CC_50, in place of all 50 images.")
+    ] = None,
+    model: options.ModelOption = "default",
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Score these lines of `count --json`, not a model.")
+    ] = None,
+    baseline_model: Annotated[
+        str | None, typer.Option(metavar="NAME|PATH", help="Compare with this model, image by image.")
+    ] = None,
+    baseline_predictions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Compare with these predictions, image by image.")
+    ] = None,
+    plots: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Plot the counts, precision-recall and worst images.")
+    ] = None,
+    max_side: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Count each image at N pixels a side or fewer.")
+    ] = None,
+    device: options.DeviceOption = "cpu",
+    zoom: options.ZoomOption = "auto",
+    depth: options.DepthOption = None,
+    depth_large: options.DepthLargeOption = options.DepthLarge.FAR,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Measure counting and localisation errors on a labelled dataset."""
+    ours = _contender(None if model == "default" else model, predictions, "--") or "default"
+    theirs = _contender(baseline_model, baseline_predictions, "--baseline-")
+    scale = options.parse_zoom(zoom)
+    if predictions is not None and baseline_model is None and (max_side or depth or scale != "auto"):
+        raise UsageError(
+            "--max-side, --zoom and --depth change how a model counts, not a file's predictions."
+        )
+
+    from nearfar.datasets import dataset_name, find_parts, load_dataset
+    from nearfar.metrics.evaluation import Evaluated, evaluate_file, evaluate_images, report
+
+    samples = load_dataset(data, split, fold)
+    if plots is not None:
+        plots.mkdir(parents=True, exist_ok=True)
+
+    def run(contender: str | Path) -> list[Evaluated]:
+        if isinstance(contender, Path):
+            return evaluate_file(samples, contender)
+        from nearfar.counting.counter import CrowdCounter
+
+        maps = options.parse_depth(depth, depth_large)
+        counter = CrowdCounter(contender, device=device, zoom=scale, max_side=max_side, depth=maps)
+        return evaluate_images(samples, _predict(counter, samples))
+
+    def settings(contender: str | Path) -> dict[str, Any]:
+        if isinstance(contender, Path):
+            return {"predictions": str(contender), "max_side": None}
+        return {"model": contender, "max_side": max_side, "zoom": scale, "depth": depth and str(depth)}
+
+    baseline = None if theirs is None else run(theirs)
+    images = run(ours)
+    figures: dict[str, Any] = {"dataset": dataset_name(data), "data": str(data), "split": split, "fold": fold}
+    figures |= settings(ours) | report(images, baseline, find_parts(data))
+    if theirs is not None:
+        figures["baseline"] = settings(theirs) | figures["baseline"]
+
+    if as_json:
+        print(json.dumps(figures))
+    else:
+        from nearfar.cli.eval_report import print_report
+
+        print_report(figures)
+    if plots is not None:
+        from nearfar.metrics.plots import save_plots
+
+        say(f"Saved {len(save_plots(plots, images, baseline))} plots in {plots}")
+
+
+def _contender(model: str | None, predictions: Path | None, prefix: str) -> str | Path | None:
+    """What to score: a string is a model, and a path is a file of predictions."""
+    if model is not None and predictions is not None:
+        raise UsageError(f"Give {prefix}model or {prefix}predictions, not both.")
+    return predictions or model
+
+
+def _predict(counter: "CrowdCounter", samples: Sequence["Sample"]) -> list["Prediction"]:
+    """By way of the records of `count --json`, so that a model and its saved output score alike."""
+    from nearfar.datasets.predictions import Prediction
+
+    results = counter.count_many([sample.image_path for sample in samples])
+    return [Prediction.from_record(result.to_record()) for result in track(results, "Counting", len(samples))]
