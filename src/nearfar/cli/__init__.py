@@ -1,5 +1,6 @@
 """The `nearfar` command: one thin module a command, each importing its heavy parts only when it runs."""
 
+import io
 import sys
 import warnings
 from typing import Annotated
@@ -7,6 +8,8 @@ from typing import Annotated
 import typer
 
 import nearfar
+from nearfar.cli.count import count
+from nearfar.cli.eval import evaluate
 from nearfar.cli.messages import say
 from nearfar.core.errors import NearfarError, UsageError
 
@@ -16,6 +19,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command("count")(count)
+app.command("eval")(evaluate)
 
 
 def _print_version(asked: bool) -> None:
@@ -36,6 +41,8 @@ def _root(
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit: 0 for success, 1 for a failure, 2 for bad usage, 130 after Ctrl-C."""
     warnings.filterwarnings("ignore", module=r"PIL\.")  # Remarks on odd metadata, which name no file.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For a name that the terminal's encoding lacks.
     try:
         app(arguments, prog_name="nearfar")
     except NearfarError as error:

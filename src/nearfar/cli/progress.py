@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, TypeVar
 
@@ -17,7 +17,7 @@ _BAR_AFTER_SECONDS = 0.5
 _LOG_EVERY_SECONDS = 30.0
 
 
-def track(items: Iterable[Item], description: str, total: int, done: int = 0) -> Iterator[Item]:
+def track(items: Iterable[Item], description: str, total: int, done: int = 0) -> Generator[Item, None, None]:
     """Pass the items through, showing how many of `total` are done, counting on from `done`.
 
     A terminal gets a bar once the work has proved slow. A log gets a plain line now and then.
@@ -26,7 +26,9 @@ def track(items: Iterable[Item], description: str, total: int, done: int = 0) ->
     return show(items, description, total, done)
 
 
-def _with_log_lines(items: Iterable[Item], description: str, total: int, done: int) -> Iterator[Item]:
+def _with_log_lines(
+    items: Iterable[Item], description: str, total: int, done: int
+) -> Generator[Item, None, None]:
     last_line = time.monotonic()
     for completed, item in enumerate(items, done + 1):
         yield item
@@ -35,7 +37,7 @@ def _with_log_lines(items: Iterable[Item], description: str, total: int, done: i
             last_line = time.monotonic()
 
 
-def _with_bar(items: Iterable[Item], description: str, total: int, done: int) -> Iterator[Item]:
+def _with_bar(items: Iterable[Item], description: str, total: int, done: int) -> Generator[Item, None, None]:
     start = time.monotonic()
     bar = None
     with ExitStack() as stack:

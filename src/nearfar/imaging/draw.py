@@ -87,7 +87,7 @@ def _mark(screen_radius: float, unit: float) -> Image.Image:
     offsets = np.arange(-half, half, dtype=np.float32) + 0.5
     outside = np.hypot(offsets[:, None], offsets) - radius
     if screen_radius >= _SMALLEST_RING:
-        line = unit * min(3.0, 1.2 + screen_radius / 12)
+        line = unit * min(3.5, 1.7 + screen_radius / 12)
         outside = np.abs(outside + line / 2) - line / 2
     else:
         outside += max(0.0, radius - 3 * unit)

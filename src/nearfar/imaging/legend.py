@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-_PLATE = (0, 0, 0, 175)
+_PLATE = (0, 0, 0, 205)
 
 
 def draw_caption(canvas: Image.Image, text: str, centre_xy: tuple[float, float] | None = None) -> None:

@@ -100,7 +100,7 @@ def _orientation(image: Image.Image) -> int:
     try:
         # The base method, because the PNG reader's own decodes the whole image.
         return int(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
-    except Exception:  # Damaged EXIF fails in many ways, and none is a reason to refuse the photo.
+    except Exception:  # noqa: BLE001 - damaged EXIF fails in many ways, and none should stop the photo.
         return 1
 
 

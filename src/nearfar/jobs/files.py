@@ -1,0 +1,33 @@
+"""Tell files apart by what they are, since links and relative paths give one file many names."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeAlias
+
+from nearfar.core.errors import UsageError
+from nearfar.imaging.read import IMAGE_SUFFIXES
+
+FileId: TypeAlias = tuple[int, int]
+
+
+def file_id(path: str | Path) -> FileId | None:
+    """The same value for every name of a file, and None where there is no file."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def refuse_to_overwrite(output: Path, others: Iterable[str | Path]) -> None:
+    """Raise UsageError unless a table or a log can be written to `output` without harming `others`."""
+    # `--csv *.jpg` makes the first photo the output, and then it is not among the inputs.
+    if output.suffix.lower() in IMAGE_SUFFIXES:
+        raise UsageError(f"results will not be written to {output}, which is named like an image")
+    if output.is_dir():
+        raise UsageError(f"{output} is a folder; give the name of a file")
+    identity, absolute = file_id(output), os.path.abspath(output)
+    for other in others:
+        if (file_id(other) == identity) if identity else (os.path.abspath(other) == absolute):
+            raise UsageError(f"writing to {output} would overwrite {other}, which this job also uses")

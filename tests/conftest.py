@@ -1,0 +1,33 @@
+"""Settings and fixtures for every test."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "nearfar",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("nearfar")
+
+
+@pytest.fixture(scope="session")
+def real_data() -> Path:
+    """The folder that holds ShanghaiTech. A test that asks for it is skipped where there is none."""
+    folder = os.environ.get("NEARFAR_DATA")
+    if not folder:
+        pytest.skip("set NEARFAR_DATA to a folder that holds ShanghaiTech")
+    return Path(folder)
+
+
+@pytest.fixture
+def in_tmp_path(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
+    """Work in an empty folder, so that paths can be typed as a user types them."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
