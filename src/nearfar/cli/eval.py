@@ -106,5 +106,5 @@ def _predict(counter: "CrowdCounter", samples: Sequence["Sample"]) -> list["Pred
     """By way of the records of `count --json`, so that a model and its saved output score alike."""
     from nearfar.datasets.predictions import Prediction
 
-    results = counter.count_many([sample.image_path for sample in samples])
+    results = counter.count_many([str(sample.image_path) for sample in samples])
     return [Prediction.from_record(result.to_record()) for result in track(results, "Counting", len(samples))]

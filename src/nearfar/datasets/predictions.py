@@ -32,7 +32,9 @@ class Prediction:
         source = record["source"]
         if record.get("error") is not None:
             raise DataError(f"{source} was not counted: {record['error']}")
-        points_xy = _numbers(record.get("points"), (-1, 2), '"points" must be a list of [x, y] numbers.')
+        points_xy = _numbers(
+            record.get("points"), (-1, 2), '"points" must be [x, y] pairs of finite numbers.'
+        )
         count = len(points_xy)
         if record.get("count") not in (None, count):
             raise DataError(f'"count" is {record["count"]!r}, but there are {count} points.')
