@@ -17,7 +17,6 @@ from nearfar.jobs.job import Job
 
 psutil = pytest.importorskip("psutil")
 pytest.importorskip("ray", reason="needs the cluster extra")
-pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 HEAD = """
 import sys
@@ -27,6 +26,11 @@ with connect("local"):
     print(ray.get_runtime_context().gcs_address, flush=True)
     sys.stdin.read()
 """
+
+
+@pytest.fixture(autouse=True)
+def _own_home(in_tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(in_tmp_path))  # Ray keeps an access token there.
 
 
 def finished(job_class, *arguments):

@@ -66,7 +66,7 @@ def _spacing(points_xy: NDArray[np.float32]) -> NDArray[np.float64]:
     if len(points_xy) <= 1:
         return np.full(len(points_xy), np.inf)
     distances, _ = KDTree(points_xy).query(points_xy, k=min(3, len(points_xy)))
-    return np.asarray(distances)[:, 1:].mean(axis=1)
+    return np.asarray(distances[:, 1:].mean(axis=1), np.float64)
 
 
 def _mark_radii(
@@ -75,7 +75,7 @@ def _mark_radii(
     """As large as the head, but clear of its neighbours; a lone head's mark is large enough to find."""
     wanted = np.full(len(points_xy), long_side / 110) if head_sizes is None else 0.6 * head_sizes
     radii = np.minimum(np.clip(wanted, long_side / 160, long_side / 12), 0.3 * _spacing(points_xy))
-    return np.maximum(radii, max(1.0, long_side / _SCREEN_PIXELS))
+    return np.asarray(np.maximum(radii, max(1.0, long_side / _SCREEN_PIXELS)), np.float64)
 
 
 @lru_cache(maxsize=64)

@@ -51,10 +51,10 @@ def read_image(source: ImageSource) -> Image.Image:
     if not isinstance(source, str | os.PathLike):
         raise ImageError(f"expected a path, a PIL image or an RGB uint8 array, not {type(source).__name__}")
     with _opened(source) as file:
-        image = open_header(file)
-        _check_size(image.size)
-        deep_colour = _is_16_bit_colour(image)
-        image = _decode(image)
+        unread = open_header(file)
+        _check_size(unread.size)
+        deep_colour = _is_16_bit_colour(unread)
+        image = _decode(unread)
         if deep_colour and np.max(image.getextrema()) <= _HIGH_BYTE_OF_14_BITS:
             image = _with_low_bytes(image, open_header(file))
         image.info = {}

@@ -105,6 +105,9 @@ def connect(address: str) -> Iterator[Cluster]:
             _start_local()
         else:
             ray.init(address, **_QUIET)
+    except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
+        raise NearfarError(f"cannot use the Ray cluster {address}: {error}") from error
+    try:
         yield Cluster(ray.cluster_resources())
     finally:
         ray.shutdown()
