@@ -39,11 +39,9 @@ class FakeCounter:
             yield Result(
                 points=(np.random.default_rng(heads).random((heads, 2)) * image.size).astype(np.float32),
                 scores=np.linspace(1, 0.5, heads, dtype=np.float32),
-                head_sizes=None,
+                head_sizes=np.where(np.arange(heads) < 100, 8, 1).astype(np.float32),
                 interval=(heads // 2, heads * 2),
-                too_small=max(0, heads - 100),
-                depth=np.array([[1], [0]], np.float32),
-                levels=np.array([[0], [3]], np.uint8),
+                error_scale=1.0,
                 image=image,
                 source=path,
             )

@@ -300,7 +300,7 @@ def test_a_job_resumes_from_any_byte_and_counts_only_the_rest(count, monkeypatch
     [
         (["--zoom", "2"], None, "different --zoom"),
         (["--save", "out"], None, "different --save"),
-        ([], lambda: Path("net").write_text("retrained"), "different --model"),
+        ([], lambda: Path("net.onnx").write_text("retrained"), "different --model"),
         ([], lambda: write_photo("in/c.png"), "different inputs"),
         ([], lambda: Path("in/a.png").write_text("replaced"), "different inputs"),
         ([], lambda: Path("job").write_text('{"source": "in/b.png"}\n'), "line 1 is not a record"),
@@ -308,12 +308,12 @@ def test_a_job_resumes_from_any_byte_and_counts_only_the_rest(count, monkeypatch
     ],
 )
 def test_a_resume_of_another_job_is_refused(count, extra, change, message):
-    write_photo("in/a.png"), write_photo("in/b.png"), Path("net").write_text("weights")
-    count("in", "--model", "net", "--out", "job")
+    write_photo("in/a.png"), write_photo("in/b.png"), Path("net.onnx").write_text("weights")
+    count("in", "--model", "net.onnx", "--out", "job")
     if change:
         change()
     before = Path("job").read_bytes()
-    done = count("in", "--model", "net", "--out", "job", "--resume", *extra)
+    done = count("in", "--model", "net.onnx", "--out", "job", "--resume", *extra)
     assert (done.status, Path("job").read_bytes()) == (2, before)
     assert message in done.err
 

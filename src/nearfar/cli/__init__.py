@@ -11,6 +11,7 @@ import nearfar
 from nearfar.cli.count import count
 from nearfar.cli.eval import evaluate
 from nearfar.cli.messages import say
+from nearfar.cli.train import train
 from nearfar.core.errors import NearfarError, UsageError
 
 app = typer.Typer(
@@ -21,6 +22,7 @@ app = typer.Typer(
 )
 app.command("count")(count)
 app.command("eval")(evaluate)
+app.command("train")(train)
 
 
 def _print_version(asked: bool) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -117,6 +117,11 @@ def _run(
     counter = job.open_counter()
     report = Report(as_json)
     with ExitStack() as stack:
+        if (
+            not sys.stdout.isatty()
+        ):  # Ray prints the news of a dead worker, which would land among the records.
+            report.file = sys.stdout
+            stack.enter_context(redirect_stdout(sys.stderr))
         workers = stack.enter_context(connect(cluster)) if cluster else None
         journal = stack.enter_context(open_journal(out, job, tasks, resume)) if out else None
         add_row = stack.enter_context(open_csv(csv, (task.source for task in tasks))) if csv else None

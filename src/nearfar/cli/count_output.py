@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 from nearfar.cli.messages import printable, say
 from nearfar.jobs.job import Record
@@ -23,6 +24,8 @@ class Report:
     """Prints each record as it comes, and keeps only the totals."""
 
     as_json: bool
+    file: TextIO | None = None
+    """None for whatever `sys.stdout` is at the time, which lets a progress bar make room."""
     counted: int = 0
     failed: int = 0
     people: int = 0
@@ -32,17 +35,15 @@ class Report:
     def add(self, record: Record) -> None:
         source = printable(record["source"])
         if self.as_json:
-            print(json.dumps(record), flush=True)
+            self._print(json.dumps(record))
         if "error" in record:
             self.failed += 1
             say(f"{source}: {printable(record['error'])}")
             return
         if not self.as_json:
             if self.counted == 0:
-                print(_TABLE_ROW.format("count", "90% interval", "source"))
-            print(
-                _TABLE_ROW.format(record["count"], "{} to {}".format(*record["interval"]), source), flush=True
-            )
+                self._print(_TABLE_ROW.format("count", "90% interval", "source"))
+            self._print(_TABLE_ROW.format(record["count"], "{} to {}".format(*record["interval"]), source))
         self.counted += 1
         self.people += record["count"]
         if record["too_small"] >= max(_NOTABLE_HEADS, _NOTABLE_SHARE * record["count"]):
@@ -52,7 +53,7 @@ class Report:
 
     def finish(self) -> None:
         if self.counted > 1 and not self.as_json:
-            print(_TABLE_ROW.format(self.people, "", f"total of {self.counted:,} images"), flush=True)
+            self._print(_TABLE_ROW.format(self.people, "", f"total of {self.counted:,} images"))
         if self.with_small_heads:
             others = self.with_small_heads - 1
             likewise = f", and likewise in {others:,} more of the images" if others else ""
@@ -62,6 +63,9 @@ class Report:
             )
         if self.failed and self.counted + self.failed > 1:
             say(f"{self.failed:,} of {self.counted + self.failed:,} inputs could not be counted.")
+
+    def _print(self, line: str) -> None:
+        print(line, file=self.file, flush=True)
 
 
 @contextmanager

@@ -1,10 +1,13 @@
 """A counting job: its settings, its tasks, and the one loop that turns tasks into records."""
 
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
+from nearfar.core.errors import ModelError
+from nearfar.counting.backends import EXPORT, WEIGHTS, find_model
 from nearfar.counting.result import Failure, Result
 from nearfar.jobs.inputs import Input
 from nearfar.jobs.pictures import PictureNames, save_pictures
@@ -40,12 +43,16 @@ class Job:
         return CrowdCounter(self.model, device=self.device, zoom=self.zoom, depth=self.depth)
 
     def model_files(self) -> list[Path]:
-        """The files of a model that was given by path; none for a bundled one."""
-        return _files_at(Path(self.model))
+        """The model's export and its weights, as far as they exist."""
+        files = set()
+        for suffix in (EXPORT, WEIGHTS):
+            with suppress(ModelError):
+                files.add(find_model(self.model, (suffix,)))
+        return sorted(files)
 
     def files_read(self) -> list[Path]:
         """What the job reads besides the images."""
-        return self.model_files() + (_files_at(self.depth.folder) if self.depth else [])
+        return self.model_files() + (list(self.depth.folder.rglob("*")) if self.depth else [])
 
     def plan(self, inputs: Sequence[Input]) -> list[Task]:
         """One task an input, each independent of the others so that any worker can run it."""
@@ -70,7 +77,3 @@ class Job:
         if task.picture_stem and isinstance(outcome, Result):
             record["pictures"] = save_pictures(outcome, task.picture_stem, self.save_depth)
         return record
-
-
-def _files_at(path: Path) -> list[Path]:
-    return sorted(found for found in (path.iterdir() if path.is_dir() else [path]) if found.is_file())
