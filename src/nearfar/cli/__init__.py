@@ -11,6 +11,9 @@ import nearfar
 from nearfar.cli.count import count
 from nearfar.cli.eval import evaluate
 from nearfar.cli.messages import say
+from nearfar.cli.tables import tables
+from nearfar.cli.train import train
+from nearfar.cli.tables import tables
 from nearfar.cli.train import train
 from nearfar.core.errors import NearfarError, UsageError
 
@@ -23,6 +26,9 @@ app = typer.Typer(
 app.command("count")(count)
 app.command("eval")(evaluate)
 app.command("train")(train)
+app.command("tables")(tables)
+app.command("train")(train)
+app.command("tables")(tables)
 
 
 def _print_version(asked: bool) -> None:

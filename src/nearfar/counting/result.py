@@ -7,7 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from nearfar.counting.learned_depth import depth_from_heads
 from nearfar.imaging.draw import draw_depth, draw_heat_map, draw_points
+from nearfar.imaging.tile import resized
+
+RELIABLE_SIZE = 4.0
+"""The least head width, in pixels, that is counted reliably."""
+_DRAWN = 64
+"""Cells a side of a drawn depth map: a multiple of every tau."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,19 +29,22 @@ class Result:
     """(N,) rough head widths in pixels. None for a model without learned depth."""
     interval: tuple[int, int]
     """Holds the true count nine times in ten, on scenes like those the model was calibrated on."""
-    too_small: int
-    """How many of the heads are too small in the image to be counted reliably."""
-    depth: NDArray[np.float32]
-    """A coarse (h, w) map over the whole image, in 0-1. Larger is farther."""
-    levels: NDArray[np.uint8]
-    """The near/far level of each cell of `depth`, from 0 (far) to 3 (near)."""
+    error_scale: float
+    """The error that the model expects, before calibration. `interval` is in proportion to it."""
     image: Image.Image
     source: str | None = None
     """The path as given. None for an image that was passed in memory."""
+    patches: tuple[NDArray[np.float32], NDArray[np.uint8]] | None = None
+    """Without learned depth: the depth map that was used, and the level of each of its bands."""
 
     @property
     def count(self) -> int:
         return len(self.points)
+
+    @property
+    def too_small(self) -> int:
+        """How many of the heads are too small in the image to be counted reliably."""
+        return 0 if self.head_sizes is None else int((self.head_sizes < RELIABLE_SIZE).sum())
 
     @property
     def width(self) -> int:
@@ -68,7 +78,15 @@ class Result:
 
     def plot_depth(self) -> Image.Image:
         """The depth map and each patch's level, like Figs. 5 and 6 of the paper."""
-        return draw_depth(self.image, self.depth, self.levels)
+        if self.patches is None:
+            assert self.head_sizes is not None
+            return draw_depth(self.image, *depth_from_heads(self.points, self.head_sizes, self.image.size))
+        depth, bands = self.patches
+        return draw_depth(
+            self.image,
+            resized(depth, (_DRAWN, _DRAWN)),
+            np.tile(bands.repeat(_DRAWN // len(bands))[:, None], _DRAWN),
+        )
 
     def __repr__(self) -> str:
         return f"Result(source={self.source!r}, count={self.count}, interval={self.interval})"

@@ -29,9 +29,19 @@ def paired_differences(images: Sequence[Matched], baseline: Sequence[Matched]) -
     return _nested({key: ours[key] - theirs[key] for key in ours if key in theirs}, _difference)
 
 
+def mean_interval(values: Floats) -> list[float]:
+    """[low, high] for the mean of one value an image."""
+    return _interval(values[_draws(len(values))].mean(axis=1))
+
+
+def _draws(size: int) -> Indices:
+    """The images as they are, and then each resample of them."""
+    return np.vstack([np.arange(size), np.random.default_rng(0).integers(size, size=(RESAMPLES, size))])
+
+
 def _resample(images: Sequence[Matched]) -> Figures:
     size = len(images)
-    draws = np.vstack([np.arange(size), np.random.default_rng(0).integers(size, size=(RESAMPLES, size))])
+    draws = _draws(size)
     weights = np.array([np.bincount(draw, minlength=size) for draw in draws], np.float64)
     errors = np.array([image.error for image in images])[draws]
     heads = weights @ [len(image.truth_xy) for image in images]

@@ -1,0 +1,41 @@
+"""`nearfar tables`: train and score P2PNet and NF-Net alike, and print the paper's tables."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nearfar.cli import options
+from nearfar.cli.messages import say
+from nearfar.cli.training_support import ConfigOption, SetOption, needs_train_extra, parse_settings
+
+
+def tables(
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="ShanghaiTech's folder, or one benchmark's.")],
+    steps: Annotated[int, typer.Option(metavar="N", min=1, help="Training steps for every arm.")],
+    ucf: Annotated[Path | None, typer.Option(metavar="DIR", help="UCF_CC_50, for its five folds.")] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Finished arms in it are kept.")] = Path(
+        "runs/tables"
+    ),
+    seeds: Annotated[int, typer.Option(metavar="N", min=1, help="Runs of each arm.")] = 2,
+    ablations: Annotated[bool, typer.Option(help="Run the ablations on Part A.")] = True,
+    config: ConfigOption = None,
+    changes: SetOption = None,
+    jobs: Annotated[int, typer.Option(metavar="N", min=1, help="Arms that share the device at once.")] = 1,
+    print_only: Annotated[bool, typer.Option("--print-only", help="Print what has finished.")] = False,
+    device: options.DeviceOption = "cpu",
+) -> None:
+    """Reproduce the paper's tables at a given budget. Run it again to resume."""
+    from nearfar.datasets import find_parts
+
+    with needs_train_extra():
+        from nearfar.training.arms import plan, run_arms
+        from nearfar.training.tables import markdown
+
+    arms = plan(find_parts(data), ucf, seeds, ablations, [*parse_settings(config, changes), {"steps": steps}])
+    waiting = [arm for arm in arms if arm.result(out) is None]
+    if waiting and not print_only:
+        say(f"Running {len(waiting)} of {len(arms)} arms")
+        for done, arm in enumerate(run_arms(waiting, out, device, jobs), 1):
+            say(f"{done} of {len(waiting)}: finished {arm.folder(out)}")
+    print(markdown(arms, out))

@@ -1,0 +1,59 @@
+"""Finding a model's file and the back end that runs it."""
+
+import os
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearfar.core.errors import ModelError, UsageError
+from nearfar.core.spec import ModelSpec
+
+BUNDLED = Path(__file__).parent / "weights"
+EXPORT, WEIGHTS = ".onnx", ".safetensors"
+RUN_MODEL = "model"
+"""The base name of the model in a run's folder."""
+
+
+class Backend(Protocol):
+    spec: ModelSpec
+
+    def __call__(
+        self, images: NDArray[np.uint8], levels: NDArray[np.uint8] | None
+    ) -> dict[str, NDArray[np.float32]]:
+        """(B, H, W, 3) RGB, and (B, H / 8, W / 8) levels if the model takes them, to its named outputs."""
+
+
+def find_model(model: str | os.PathLike[str], suffixes: tuple[str, ...]) -> Path:
+    """The file of a bundled name, a run's folder or a path. Earlier `suffixes` are preferred."""
+    names = sorted({path.stem for path in BUNDLED.glob(f"*{WEIGHTS}")})
+    path = Path(model)
+    if isinstance(model, str) and model in names:
+        options = [BUNDLED / f"{model}{suffix}" for suffix in suffixes]
+    elif path.is_dir():
+        options = [path / f"{RUN_MODEL}{suffix}" for suffix in suffixes]
+    elif not path.exists():
+        raise ModelError(f"there is no model '{model}': give a path, or one of: {', '.join(names)}")
+    else:
+        options = [path] if path.suffix.lower() in suffixes else []
+    found = next((option for option in options if option.is_file()), None)
+    if found is None:
+        raise ModelError(f"{model} holds no model that can be used here: that needs {' or '.join(suffixes)}")
+    return found
+
+
+def load_backend(model: str | os.PathLike[str], device: str) -> Backend:
+    """Exports run on OpenVINO, on the CPU. Training weights run on torch, on any device."""
+    path = find_model(model, (EXPORT, WEIGHTS) if device == "cpu" else (WEIGHTS,))
+    if path.suffix.lower() == EXPORT:
+        from nearfar.counting.openvino_backend import OpenVinoBackend
+
+        return OpenVinoBackend(path)
+    try:
+        from nearfar.models.backend import load_torch_backend
+    except ModuleNotFoundError as error:
+        raise UsageError(
+            f"running {path.name} on '{device}' needs {error.name}: install nearfar with its train extra"
+        ) from error
+    return load_torch_backend(path, device)

@@ -1,0 +1,129 @@
+"""`CrowdCounter`: the one path from an image to its heads, for every command and for validation."""
+
+import functools
+import math
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from nearfar.core.errors import DataError, ImageError
+from nearfar.core.patches import patch_levels
+from nearfar.core.settings import require
+from nearfar.counting.backends import Backend, load_backend
+from nearfar.counting.decode import Heads, by_density, by_threshold
+from nearfar.counting.depth_maps import DepthSource, check_depth_source, depth_map
+from nearfar.counting.result import Failure, Result
+from nearfar.counting.view import grid_shape, look
+from nearfar.counting.zoom import survey
+from nearfar.imaging.read import MAX_PIXELS, ImageSource, read_image
+from nearfar.imaging.tile import Zoomable, view_size
+from nearfar.metrics.intervals import error_scale, interval
+
+Zoom = float | Literal["auto"]
+
+
+class CrowdCounter:
+    """Loads a model once and counts any number of images, from any number of threads.
+
+    `model` is a bundled name, a run's folder, or an `.onnx` or `.safetensors` file. `zoom` enlarges or
+    shrinks each image by a fixed factor, in place of the automatic choice. `max_side` caps the size at which
+    an image is looked at. `depth` supplies depth maps to a model that reads them.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | Backend = "default",
+        device: str = "cpu",
+        zoom: Zoom = "auto",
+        max_side: int | None = None,
+        depth: DepthSource | None = None,
+    ) -> None:
+        fixed = isinstance(zoom, int | float) and 0 < zoom < math.inf
+        require(fixed or zoom == "auto", f"zoom must be 'auto' or a positive number, not {zoom!r}")
+        require(max_side is None or max_side > 0, f"max_side must be above 0, not {max_side!r}")
+        self._backend = load_backend(model, device) if isinstance(model, str | os.PathLike) else model
+        self.spec = self._backend.spec
+        network = self.spec.network
+        check_depth_source(network, depth)
+        self._zoom = (
+            1.0 if zoom == "auto" and not (network.count_head and network.depth == "learned") else zoom
+        )
+        self._max_side, self._depth = max_side or math.inf, depth
+
+    def count(self, source: ImageSource) -> Result:
+        """Count a path, a PIL image or an (H, W, 3) RGB uint8 array."""
+        name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+        return self._count(read_image(source), name)
+
+    __call__ = count
+
+    def count_many(self, paths: Iterable[str | os.PathLike[str]]) -> Iterator[Result | Failure]:
+        """Count files lazily and in order. One that cannot be read gives a `Failure`, and the rest go on."""
+        with ThreadPoolExecutor(2) as pool:
+            pending: deque[Future[Result | Failure]] = deque()
+            for path in paths:
+                pending.append(pool.submit(self._count_or_fail, os.fspath(path)))
+                if len(pending) > 2:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+
+    def _count_or_fail(self, path: str) -> Result | Failure:
+        try:
+            return self.count(path)
+        except (ImageError, DataError) as error:
+            return Failure(path, str(error))
+
+    def _count(self, image: Image.Image, source: str | None) -> Result:
+        network = self.spec.network
+        depth = depth_map(self._depth, image, None if source is None else Path(source))
+        bands = (
+            patch_levels(depth, network.tau, network.mu) if network.takes_levels else np.zeros(1, np.uint8)
+        )
+        heads = self._heads(image, bands)
+        scale = error_scale(len(heads.scores), heads.doubt)
+        return Result(
+            points=heads.points_xy.clip(0, np.float32(image.size) - np.float32(0.01)),
+            scores=heads.scores,
+            head_sizes=heads.sizes,
+            interval=interval(len(heads.scores), scale, self.spec.calibration.interval_scale),
+            error_scale=scale,
+            image=image,
+            source=source,
+            patches=(depth, bands) if heads.sizes is None else None,
+        )
+
+    def _heads(self, image: Image.Image, bands: NDArray[np.uint8]) -> Heads:
+        greatest = self._max_side / max(image.size)
+        if self._zoom == "auto":
+            return by_density(survey(self._backend, Zoomable(image), greatest), image.size)
+        width, height = view_size(image.size, min(self._zoom, greatest))
+        if width * height > 1.1 * MAX_PIXELS:  # rounding to the network's sizes may add a little
+            raise ImageError(f"at zoom {self._zoom:g} it would pass the limit of {MAX_PIXELS:,} pixels")
+        rows, columns = grid_shape((width, height))
+        levels = None
+        if self.spec.network.takes_levels:
+            levels = np.broadcast_to(
+                bands[(2 * np.arange(rows) + 1) * len(bands) // (2 * rows), None], (rows, columns)
+            )
+        view = look(self._backend, Zoomable(image), np.ones((rows, columns), bool), levels)
+        if self.spec.network.count_head:
+            return by_density([(view, np.ones((rows, columns), np.float32))], image.size)
+        return by_threshold(view, self.spec.calibration.threshold)
+
+
+@functools.cache
+def _default_counter() -> CrowdCounter:
+    return CrowdCounter()
+
+
+def count(source: ImageSource) -> Result:
+    """Count a path, a PIL image or an (H, W, 3) RGB uint8 array with the bundled model."""
+    return _default_counter()(source)

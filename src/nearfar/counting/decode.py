@@ -1,0 +1,150 @@
+"""From views to heads. The density says how many there are, and the anchors say where."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from nearfar.core.spec import CELL
+from nearfar.counting.smoothing import nearby
+from nearfar.counting.view import View
+
+Floats = NDArray[np.float32]
+
+FAINT = 0.1
+"""Density that adds up to less than this, over a head's neighbourhood, is background."""
+SAME_HEAD = 0.5
+"""Candidates closer than this share of a head's width mark the same head."""
+BLOCK = 32
+"""The side, in pixels of the closest view, of the blocks in which points follow the density."""
+
+
+class Heads(NamedTuple):
+    points_xy: Floats
+    scores: Floats
+    sizes: Floats | None
+    doubt: float | None = None
+
+
+class _Marks(NamedTuple):
+    """Weighted places, in pixels of the image."""
+
+    xy: Floats
+    weights: Floats
+    sizes: Floats
+
+
+def by_threshold(view: View, threshold: float) -> Heads:
+    """P2PNet's rule: every anchor above the threshold is a head."""
+    kept = np.argsort(-view.scores, kind="stable")[: np.count_nonzero(view.scores > threshold)]
+    sizes = _sizes(view, view.cells[kept]) if "log_size" in view.maps else None
+    return Heads(view.points_xy[kept], view.scores[kept], sizes)
+
+
+def by_density(views: Iterable[tuple[View, Floats]], size_wh: tuple[int, int]) -> Heads:
+    """`views` come with the share of each cell that they count, coarsest first."""
+    masses, marks, doubt = [], [], 0.0
+    for view, share in views:
+        density = view.maps["density"]
+        doubt += float((view.maps["doubt"] * share).sum())
+        share = share * (nearby(density, 2) / FAINT - 0.5).clip(0, 1)  # noqa: PLW2901
+        cells = np.flatnonzero(density * share > 1e-5)
+        centres = (np.stack(np.unravel_index(cells, share.shape)[::-1], axis=1) + 0.5) * CELL * view.pixel_wh
+        masses.append(
+            _Marks(centres.astype(np.float32), (density * share).ravel()[cells], _sizes(view, cells))
+        )
+        scores = view.scores * share.ravel()[view.cells]
+        kept = scores > 0.01
+        marks.append(_Marks(view.points_xy[kept], scores[kept], _sizes(view, view.cells[kept])))
+    mass, learned = _joined(masses), "log_size" in view.maps
+    count = round(float(mass.weights.sum(dtype=np.float64)))
+    candidates = _topped_up(_merged(_joined(marks)), mass, count)
+    chosen = _following_density(candidates, mass, count, size_wh, BLOCK / view.zoom)
+    chosen = chosen[np.argsort(-candidates.weights[chosen], kind="stable")]
+    points_xy, scores, sizes = (part[chosen] for part in candidates)
+    return Heads(points_xy, scores.clip(0, 1), sizes if learned else None, doubt)
+
+
+def _sizes(view: View, cells: NDArray[np.intp]) -> Floats:
+    if "log_size" not in view.maps:
+        return np.full(len(cells), CELL / view.zoom, np.float32)
+    return np.exp(view.maps["log_size"].ravel()[cells]) / np.float32(view.zoom)
+
+
+def _joined(marks: list[_Marks]) -> _Marks:
+    return _Marks(*(np.concatenate(parts) for parts in zip(*marks, strict=True)))
+
+
+def _merged(marks: _Marks) -> _Marks:
+    """Give the strongest candidate on each head the scores of the others, and their mean place.
+
+    The others stay in reserve with what that sum has beyond one person, for heads that overlap.
+    """
+    count = len(marks.weights)
+    if not count:
+        return marks
+    order = np.argsort(-marks.weights, kind="stable")
+    xy, scores, sizes = (part[order] for part in marks)
+    index = np.arange(count)
+    distances, neighbours = KDTree(xy, balanced_tree=False).query(xy, k=10)
+    neighbours = np.where(distances <= SAME_HEAD * sizes[:, None], neighbours, index[:, None])
+    leader = np.full(count, -1)
+    while (free := np.flatnonzero(leader < 0)).size:  # greedy suppression, many heads a round
+        around = neighbours[free]
+        strongest = np.where((leader[around] < 0) | (leader[around] == around), around, count).min(axis=1)
+        strongest = np.minimum(strongest, free)
+        leader[free[strongest == free]] = free[strongest == free]
+        led = leader[strongest] == strongest
+        leader[free[led]] = strongest[led]
+
+    totals = np.bincount(leader, scores, count)[leader]
+    means = (
+        np.stack([np.bincount(leader, scores * axis, count)[leader] for axis in xy.T], axis=1)
+        / totals[:, None]
+    )
+    grouped = np.argsort(leader, kind="stable")
+    rank = np.empty(count)
+    rank[grouped] = index - np.searchsorted(leader[grouped], leader[grouped])
+    weights = np.maximum(totals - rank, 0.1 * scores)
+    return _Marks(
+        np.where((rank == 0)[:, None], means, xy).astype(np.float32), weights.astype(np.float32), sizes
+    )
+
+
+def _topped_up(candidates: _Marks, mass: _Marks, count: int) -> _Marks:
+    """Where a crowd is too fine for the anchors, add places spread evenly through its density."""
+    missing = count - len(candidates.weights)
+    if missing <= 0:
+        return candidates
+    running = mass.weights.cumsum(dtype=np.float64)
+    cells = np.searchsorted(running, (np.arange(missing) + 0.5) / missing * running[-1])
+    return _joined([candidates, _Marks(mass.xy[cells], np.zeros(missing, np.float32), mass.sizes[cells])])
+
+
+def _following_density(
+    candidates: _Marks, mass: _Marks, count: int, size_wh: tuple[int, int], block: float
+) -> NDArray[np.intp]:
+    """The `count` best candidates, after lifting the scores wherever too few were taken."""
+    if not count:
+        return np.zeros(0, np.intp)
+    shape = (int(size_wh[1] / block) + 1, int(size_wh[0] / block) + 1)
+
+    def blocks(xy: Floats) -> NDArray[np.intp]:
+        return np.asarray(
+            np.ravel_multi_index(tuple((xy.T[::-1] / block).astype(np.intp)), shape, mode="clip")
+        )
+
+    def around(places: NDArray[np.intp], weights: Floats | None = None) -> Floats:
+        sums = np.bincount(places, weights, shape[0] * shape[1]).astype(np.float32)
+        return nearby(sums.reshape(shape), 1.5).ravel()[homes]
+
+    homes = blocks(candidates.xy)
+    expected = around(blocks(mass.xy), mass.weights)
+    merit = np.log(candidates.weights + 1e-3)
+    chosen = np.argpartition(-merit, count - 1)[:count]
+    for _ in range(4):
+        merit += np.log((expected + 2) / (around(homes[chosen]) + 2))
+        chosen = np.argpartition(-merit, count - 1)[:count]
+    return chosen

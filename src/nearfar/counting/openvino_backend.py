@@ -1,0 +1,39 @@
+"""The OpenVINO back end: a batch of images to named arrays."""
+
+import os
+import threading
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearfar.core.errors import ModelError
+from nearfar.core.spec import METADATA_KEY, ModelSpec
+
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # without it, the import sends an analytics event
+import openvino
+
+
+class OpenVinoBackend:
+    def __init__(self, path: Path) -> None:
+        core = openvino.Core()
+        try:
+            model = core.read_model(path.read_bytes())
+        except RuntimeError as error:
+            raise ModelError(f"{path} is damaged or not an ONNX file") from error
+        key = ["framework", METADATA_KEY]
+        self.spec = ModelSpec.from_json(
+            model.get_rt_info(key).astype(str) if model.has_rt_info(key) else None, path
+        )
+        # Left alone, newer processors would compute the points' coordinates in bfloat16.
+        self._model = core.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+        self._names = [output.any_name for output in self._model.outputs]
+        self._thread = threading.local()
+
+    def __call__(
+        self, images: NDArray[np.uint8], levels: NDArray[np.uint8] | None
+    ) -> dict[str, NDArray[np.float32]]:
+        if not hasattr(self._thread, "request"):
+            self._thread.request = self._model.create_infer_request()
+        outputs = self._thread.request.infer([images] if levels is None else [images, levels])
+        return dict(zip(self._names, outputs.values(), strict=True))

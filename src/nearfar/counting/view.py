@@ -1,0 +1,67 @@
+"""The network's answer for an image at one zoom, put together from tiles."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearfar.core.spec import ANCHORS_PER_SIDE, CELL
+from nearfar.counting.backends import Backend
+from nearfar.imaging.tile import Zoomable, tiles
+
+LEAST_SCORE = 0.02
+"""Anchors below this are dropped at once, so that memory follows the crowd and not the pixels."""
+
+
+@dataclass(frozen=True)
+class View:
+    seen: NDArray[np.bool_]
+    """(h, w): the cells that the network looked at."""
+    maps: dict[str, NDArray[np.float32]]
+    """The model's (h, w) outputs, of density, doubt and log_size. Zero in cells that were not seen."""
+    points_xy: NDArray[np.float32]
+    """(N, 2) candidate heads, in pixels of the image."""
+    scores: NDArray[np.float32]
+    cells: NDArray[np.intp]
+    """(N,): each candidate's index in a flattened map."""
+    pixel_wh: NDArray[np.float32]
+    """How many of the image's pixels one pixel of the view spans."""
+
+    @property
+    def zoom(self) -> float:
+        return float(self.pixel_wh.prod() ** -0.5)
+
+
+def grid_shape(view_wh: tuple[int, int]) -> tuple[int, int]:
+    return view_wh[1] // CELL, view_wh[0] // CELL
+
+
+def look(
+    backend: Backend, image: Zoomable, wanted: NDArray[np.bool_], levels: NDArray[np.uint8] | None = None
+) -> View:
+    """Run the network over the `wanted` cells, whose grid sets the zoom. `levels` is on the same grid."""
+    rows, columns = wanted.shape
+    view_wh = (columns * CELL, rows * CELL)
+    seen = np.zeros_like(wanted)
+    maps: dict[str, NDArray[np.float32]] = {}
+    points, scores, cells = [], [], []
+    for window, core in tiles(wanted):
+        window_levels = None if levels is None else np.ascontiguousarray(levels[window.slices(CELL)][None])
+        outputs = backend(image.window(view_wh, window)[None], window_levels)
+        seen[core.slices(CELL)] = True
+        anchors = core.slices(CELL // ANCHORS_PER_SIDE, window)
+        tile_scores, tile_points = outputs.pop("scores")[0][anchors], outputs.pop("points")[0][anchors]
+        y, x = np.nonzero(tile_scores > LEAST_SCORE)
+        points.append(tile_points[y, x] + np.float32(window[:2]))
+        scores.append(tile_scores[y, x])
+        cells.append(
+            (core.top // CELL + y // ANCHORS_PER_SIDE) * columns + core.left // CELL + x // ANCHORS_PER_SIDE
+        )
+        for name, values in outputs.items():
+            if name not in maps:
+                maps[name] = np.zeros(wanted.shape, np.float32)
+            maps[name][core.slices(CELL)] = values[0][core.slices(CELL, window)]
+    pixel_wh = np.divide(image.size, view_wh).astype(np.float32)
+    return View(
+        seen, maps, np.concatenate(points) * pixel_wh, np.concatenate(scores), np.concatenate(cells), pixel_wh
+    )

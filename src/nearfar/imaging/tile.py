@@ -1,0 +1,101 @@
+"""Zoomed views of an image, cut into overlapping tiles so that memory stays bounded."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from nearfar.core.spec import CELL, INPUT_MULTIPLE
+
+CORE = 1536
+"""The longest side of the part of a tile that is kept."""
+MARGIN = 64
+"""Context around that part."""
+
+
+class Box(NamedTuple):
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    def slices(self, unit: int, origin: "Box | None" = None) -> tuple[slice, slice]:
+        """Rows and columns in a grid of `unit` pixels that starts at the corner of `origin`."""
+        x, y = origin[:2] if origin else (0, 0)
+        return (
+            slice((self.top - y) // unit, (self.bottom - y) // unit),
+            slice((self.left - x) // unit, (self.right - x) // unit),
+        )
+
+
+class Tile(NamedTuple):
+    window: Box
+    """What the network sees."""
+    core: Box
+    """What is kept of its answer. Cores never overlap, so a head on a seam is counted once."""
+
+
+def view_size(size_wh: tuple[int, int], zoom: float) -> tuple[int, int]:
+    """The nearest size that the network takes. Stretching to it, not padding, leaves no false border."""
+    width, height = (max(1, round(side * zoom / INPUT_MULTIPLE)) * INPUT_MULTIPLE for side in size_wh)
+    return width, height
+
+
+def tiles(wanted: NDArray[np.bool_]) -> Iterator[Tile]:
+    """Tiles whose cores cover every true cell of a view's (h, w) grid."""
+    height, width = (side * CELL for side in wanted.shape)
+    for (top, bottom), (left, right) in itertools.product(_spans(height), _spans(width)):
+        inside = wanted[Box(left, top, right, bottom).slices(CELL)]
+        if inside.any():
+            (x0, x1), (y0, y1) = _extent(inside.any(axis=0), left), _extent(inside.any(axis=1), top)
+            window = Box(
+                max(x0 - MARGIN, 0), max(y0 - MARGIN, 0), min(x1 + MARGIN, width), min(y1 + MARGIN, height)
+            )
+            yield Tile(window, Box(x0, y0, x1, y1))
+
+
+def _spans(length: int) -> list[tuple[int, int]]:
+    edges = np.linspace(0, length // INPUT_MULTIPLE, math.ceil(length / CORE) + 1).round() * INPUT_MULTIPLE
+    return list(itertools.pairwise(edges.astype(int).tolist()))
+
+
+def _extent(cells: NDArray[np.bool_], start: int) -> tuple[int, int]:
+    blocks = np.flatnonzero(cells) * CELL // INPUT_MULTIPLE
+    return start + int(blocks[0]) * INPUT_MULTIPLE, start + (int(blocks[-1]) + 1) * INPUT_MULTIPLE
+
+
+class Zoomable:
+    """An image that gives any window of itself at any size, from halvings that it makes once."""
+
+    def __init__(self, image: Image.Image) -> None:
+        self.size = image.size
+        self._halvings = [image]
+
+    def window(self, view_wh: tuple[int, int], box: Box) -> NDArray[np.uint8]:
+        """(h, w, 3): `box` of the image as it is when resized to `view_wh`."""
+        shrink = min(self.size[0] / view_wh[0], self.size[1] / view_wh[1])
+        halvings = max(0, math.floor(math.log2(shrink)))
+        while len(self._halvings) <= halvings:
+            self._halvings.append(self._halvings[-1].reduce(2))
+        source = self._halvings[halvings]
+        if source.size == view_wh and source.width << halvings == self.size[0]:
+            return np.asarray(source if box == (0, 0, *view_wh) else source.crop(box))
+        x, y = (side / 2**halvings / view for side, view in zip(self.size, view_wh, strict=True))
+        area = (
+            box.left * x,
+            box.top * y,
+            min(box.right * x, source.width),
+            min(box.bottom * y, source.height),
+        )
+        return np.asarray(
+            source.resize((box.right - box.left, box.bottom - box.top), Image.Resampling.BICUBIC, area)
+        )
+
+
+def resized(values: NDArray[np.float32], shape_hw: tuple[int, ...]) -> NDArray[np.float32]:
+    """A map on another grid over the same image."""
+    return np.asarray(Image.fromarray(values).resize((shape_hw[1], shape_hw[0]), Image.Resampling.BILINEAR))

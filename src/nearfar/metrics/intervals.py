@@ -1,0 +1,30 @@
+"""The 90% interval of a count, by split conformal prediction."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+COVERAGE = 0.9
+
+
+def error_scale(count: int, doubt: float | None) -> float:
+    """How large an error to expect, up to one factor that calibration finds.
+
+    `doubt` is the sum of the errors that the count head expects in each part of the image.
+    """
+    return 0.2 * (count + 1) if doubt is None else doubt + 0.5
+
+
+def interval(count: int, scale: float, factor: float) -> tuple[int, int]:
+    reach = factor * scale
+    return max(0, round(count - reach)), round(count + reach)
+
+
+def fit_factor(errors: Sequence[float], scales: Sequence[float]) -> float:
+    """The factor with which a new image like these falls inside its interval nine times in ten.
+
+    With fewer than nine images no factor promises that, and the largest ratio is the best there is.
+    """
+    ratios = np.sort(np.abs(errors) / np.asarray(scales))
+    return float(ratios[min(len(ratios), math.ceil(COVERAGE * (len(ratios) + 1))) - 1])

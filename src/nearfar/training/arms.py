@@ -1,0 +1,120 @@
+"""The runs behind the paper's tables. Each trains, counts its test images, and leaves its figures."""
+
+import json
+import multiprocessing
+import platform
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from nearfar.core.errors import UsageError
+from nearfar.core.files import write_atomically
+from nearfar.core.settings import updated
+from nearfar.counting.counter import CrowdCounter
+from nearfar.datasets import load_dataset
+from nearfar.datasets.predictions import Prediction
+from nearfar.metrics.evaluation import evaluate_images, report
+from nearfar.training.loop import Material, train
+from nearfar.training.recipe import Recipe, preset
+from nearfar.training.run_folder import RunFolder
+
+RESULT_VERSION = 1
+BASELINE, METHOD = "p2pnet", "nfnet-paper"
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "no-levels": {"network.near_levels": False},
+    "no-fusion": {"network.fusion": False},
+    "learned-depth": {"network.depth": "learned"},
+    "random-sampling": {"sampling": "random"},
+    "tau-2": {"network.tau": 2},
+    "tau-8": {"network.tau": 8},
+}
+
+
+@dataclass(frozen=True)
+class Arm:
+    variant: str
+    """A preset, or a key of ABLATIONS."""
+    data: Path
+    fold: int | None
+    recipe: Recipe
+
+    def folder(self, out: Path) -> Path:
+        repeat = f"seed-{self.recipe.seed}" if self.fold is None else f"fold-{self.fold}"
+        return out / self.data.resolve().name / self.variant / repeat
+
+    def result(self, out: Path) -> dict[str, Any] | None:
+        """The figures of this arm, if it has finished."""
+        path = self.folder(out) / "result.json"
+        if not path.exists():
+            return None
+        result: dict[str, Any] = json.loads(path.read_bytes())
+        if result["format"] > RESULT_VERSION:
+            raise UsageError(f"{path} has the newer format version {result['format']}: upgrade nearfar")
+        self.check_same(updated(Recipe(), result["recipe"]), path)
+        return result
+
+    def check_same(self, earlier: Recipe, path: Path) -> None:
+        if earlier != self.recipe:
+            raise UsageError(f"{path} was made with other settings: give those, or another --out")
+
+
+def plan(
+    parts: Sequence[Path], ucf: Path | None, seeds: int, ablations: bool, layers: Sequence[Mapping[str, Any]]
+) -> list[Arm]:
+    """Every arm, with `layers` of settings applied to all alike. The ablations are on the first part."""
+
+    def arm(variant: str, data: Path, seed: int, fold: int | None = None) -> Arm:
+        recipe = preset(METHOD if variant in ABLATIONS else variant)
+        for layer in (*layers, ABLATIONS.get(variant, {}), {"seed": seed}):
+            recipe = updated(recipe, layer)
+        return Arm(variant, data, fold, recipe)
+
+    pair = (BASELINE, METHOD)
+    arms = [arm(variant, part, seed) for seed in range(seeds) for part in parts for variant in pair]
+    if ucf is not None:
+        arms += [arm(variant, ucf, 0, fold) for fold in range(5) for variant in pair]
+    if ablations and parts:
+        arms += [arm(variant, parts[0], seed) for seed in range(seeds) for variant in ABLATIONS]
+    return arms
+
+
+def run_arms(arms: Sequence[Arm], out: Path, device: str, jobs: int) -> Iterator[Arm]:
+    """Run `jobs` arms at a time, and give each as it finishes."""
+    if jobs == 1:
+        yield from (_run(arm, out, device) for arm in arms)
+        return
+    threads = max(1, torch.get_num_threads() // jobs)
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), torch.set_num_threads, (threads,))
+    try:
+        for finished in as_completed([pool.submit(_run, arm, out, device) for arm in arms]):
+            yield finished.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _run(arm: Arm, out: Path, device: str) -> Arm:
+    folder = RunFolder(arm.folder(out))
+    if folder.checkpoint.exists():
+        arm.check_same(folder.load()[1], folder.checkpoint)
+    training, val, test = (load_dataset(arm.data, split, arm.fold) for split in ("train", "val", "test"))
+    for _ in train(Material(training, val), arm.recipe, folder.path, device, resume=True):
+        pass
+    counter = CrowdCounter(folder.weights, device, max_side=arm.recipe.max_side)
+    results = counter.count_many(sample.image_path for sample in test)
+    images = evaluate_images(test, [Prediction.from_record(result.to_record()) for result in results])
+    result = {
+        "format": RESULT_VERSION,
+        "recipe": asdict(arm.recipe),
+        "hardware": f"CPU ({platform.machine()})" if device == "cpu" else torch.cuda.get_device_name(device),
+        "threshold": counter.spec.calibration.threshold,
+        "history": folder.load()[2].history,
+        "errors": [image.matched.error for image in images],
+        "test": report(images),
+    }
+    write_atomically(folder.path / "result.json", json.dumps(result).encode())
+    folder.checkpoint.unlink()  # thirty of them would fill a disk
+    return arm

@@ -1,0 +1,98 @@
+"""From a batch to its loss: the network, a teacher if there is one, matching, and the terms that apply."""
+
+import functools
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from nearfar.core.settings import require
+from nearfar.models.nfnet import NFNet, Output
+from nearfar.training.batch import Batch
+from nearfar.training.count_losses import count_losses, depth_loss
+from nearfar.training.losses import paper_losses
+from nearfar.training.matching import greedy, hungarian
+from nearfar.training.recipe import Recipe
+
+
+class Proposal(NamedTuple):
+    """All that comes before matching."""
+
+    batch: Batch
+    output: Output
+    taught: Output | None
+    feature_loss: Tensor
+
+
+class Losses(NamedTuple):
+    """Weighted terms. The loss is the sum of every field, so none can be left out."""
+
+    levels: Tensor
+    blocks: Tensor
+    depth: Tensor
+    features: Tensor
+
+    def flat(self) -> Tensor:
+        return torch.cat([term.flatten() for term in self])
+
+    @staticmethod
+    def names() -> list[str]:
+        return [*(f"level_{level}" for level in range(4)), *Losses._fields[1:]]
+
+
+@functools.cache
+def _has_bfloat16(device_type: str) -> bool:
+    """Emulated bfloat16 is many times slower than float32."""
+    if device_type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device_type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+class Objective(nn.Module):
+    """Its parameters are all that training changes: the model's, and those that only distillation needs."""
+
+    def __init__(self, model: NFNet, recipe: Recipe, teacher: NFNet | None = None) -> None:
+        super().__init__()
+        self.model = model
+        self._matcher = greedy if recipe.matching == "greedy" else hungarian
+        self.teach = None
+        if teacher is not None:
+            require(model.network.count_head and teacher.network.count_head, "distillation needs count heads")
+            self.teach = teacher.eval().requires_grad_(False).__call__
+            self.adapter = nn.Conv2d(model.network.channels, teacher.network.channels, 1)
+
+    def propose(self, batch: Batch) -> Proposal:
+        on_gpu = batch.images.is_cuda
+        mixed = _has_bfloat16(batch.images.device.type)
+        with torch.autocast("cuda" if on_gpu else "cpu", torch.bfloat16, mixed, cache_enabled=False):
+            output = self.model(batch.images, batch.levels)
+            if self.teach is None:
+                return Proposal(batch, output, None, batch.images.new_zeros(()))
+            with torch.no_grad():
+                taught = self.teach(batch.images, batch.levels)
+            return Proposal(
+                batch, output, taught, _feature_loss(self.adapter(output.features), taught.features)
+            )
+
+    def match(self, proposal: Proposal) -> Tensor:
+        # Matching by the teacher's scores keeps the labels from contradicting its choice of anchors.
+        guide = proposal.taught or proposal.output
+        return self._matcher(guide.logits.detach().sigmoid(), guide.points_xy.detach(), proposal.batch)
+
+    def losses(self, proposal: Proposal, matches: Tensor) -> Losses:
+        batch, output, taught, features = proposal
+        blocks = depth = batch.images.new_zeros(())
+        if output.density is None:
+            levels = paper_losses(output, batch, matches)
+        else:
+            levels, blocks = count_losses(output, batch, matches, taught)
+        if output.log_size is not None:
+            # Eq. 5 is a mean over anchors, and so about a hundredth of the count losses, which are per head.
+            depth = (0.02 if output.density is None else 2.0) * depth_loss(output.log_size, batch)
+        return Losses(levels, blocks, depth, 4 * features)
+
+
+def _feature_loss(student: Tensor, teacher: Tensor) -> Tensor:
+    """The squared error, as a share of the teacher's energy."""
+    return functional.mse_loss(student, teacher) / teacher.float().square().mean()

@@ -1,0 +1,106 @@
+"""Every setting of a training run, and the presets."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from nearfar.core.errors import UsageError
+from nearfar.core.settings import require
+from nearfar.core.spec import INPUT_MULTIPLE, Architecture
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """docs/training.md explains each setting. The defaults are P2PNet's, with rates for a shorter run."""
+
+    network: Architecture = field(default_factory=Architecture)
+    pretrained: bool = True
+
+    steps: int | None = None
+    minutes: float | None = None
+    seed: int = 0
+    validations: int = 8
+    compile: bool = False
+
+    crop: int = 128
+    batch: int = 32
+    sampling: Literal["random", "branch"] = "random"
+    zooms: tuple[tuple[float, float, float], ...] = ((1.0, 0.7, 1.3),)
+    """Rows of (share of the crops, least zoom, greatest zoom)."""
+    augment: bool = False
+    negative_share: float = 0.0
+    textures: int = 0
+    max_side: int = 2048
+
+    matching: Literal["hungarian", "greedy"] = "hungarian"
+    optimizer: Literal["adamw", "sgd"] = "adamw"
+    learning_rate: float = 3e-4
+    backbone_rate: float = 1e-4
+    weight_decay: float = 0.0
+    schedule: Literal["cosine", "constant"] = "cosine"
+    averaging: float = 0.0
+
+    def __post_init__(self) -> None:
+        require(
+            self.crop >= 64 and self.crop % INPUT_MULTIPLE == 0, "crop must be 64 or more, in steps of 32"
+        )
+        for name in ("batch", "steps", "minutes", "validations", "max_side", "learning_rate"):
+            require(getattr(self, name) is None or getattr(self, name) > 0, f"{name} must be above 0")
+        for name in ("negative_share", "averaging"):
+            require(0 <= getattr(self, name) < 1, f"{name} must be at least 0 and below 1")
+        require(
+            bool(self.zooms) and all(share > 0 and 0 < low <= high for share, low, high in self.zooms),
+            "each row of zooms must be [share, least, greatest], all above 0",
+        )
+
+
+_P2PNET = Recipe()
+_DEFAULT = Recipe(
+    network=Architecture(
+        backbone="resnet18.a1_in1k",
+        backbone_widths=(32, 64, 96, 128),
+        strides=(8, 16, 32),
+        channels=48,
+        neck_layers=2,
+        head_layers=1,
+        offset_scale=8.0,
+        count_head=True,
+        near_levels=True,
+        ladder_pooling=2,
+        depth="learned",
+    ),
+    crop=256,
+    batch=8,
+    sampling="branch",
+    zooms=((0.17, 1.0, 1.0), (0.43, 0.65, 1.7), (0.2, 0.15, 0.65), (0.2, 1.7, 4.5)),
+    augment=True,
+    negative_share=0.16,
+    textures=64,
+    matching="greedy",
+    learning_rate=1e-3,
+    backbone_rate=1e-3,
+    weight_decay=0.05,
+    averaging=0.998,
+)
+
+PRESETS = {
+    "default": _DEFAULT,
+    "teacher": replace(
+        _DEFAULT,
+        network=replace(
+            _DEFAULT.network,
+            backbone="convnext_tiny.fb_in22k_ft_in1k",
+            backbone_widths=None,
+            channels=160,
+            near_levels=False,
+        ),
+        backbone_rate=2e-4,
+    ),
+    "p2pnet": _P2PNET,
+    "nfnet-paper": replace(_P2PNET, network=Architecture(near_levels=True), sampling="branch"),
+}
+
+
+def preset(name: str) -> Recipe:
+    if name not in PRESETS:
+        raise UsageError(f"unknown preset '{name}': use one of {', '.join(PRESETS)}")
+    return PRESETS[name]

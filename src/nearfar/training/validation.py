@@ -1,0 +1,56 @@
+"""Scoring a model through `CrowdCounter`, and fitting its calibration on the same images."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearfar.core.errors import DataError
+from nearfar.core.spec import Calibration, ModelSpec
+from nearfar.counting.counter import CrowdCounter
+from nearfar.counting.result import Failure
+from nearfar.datasets.sample import Sample
+from nearfar.metrics.intervals import error_scale, fit_factor
+
+THRESHOLDS = np.arange(0.1, 0.8, 0.01)
+
+
+class Found(NamedTuple):
+    points_xy: NDArray[np.float32]
+    scores: NDArray[np.float32]
+    error_scale: float
+
+
+def predict(counter: CrowdCounter, samples: Sequence[Sample]) -> list[Found]:
+    found = []
+    for result in counter.count_many(sample.image_path for sample in samples):
+        if isinstance(result, Failure):
+            raise DataError(f"{result.source}: {result.error}")
+        found.append(Found(result.points, result.scores, result.error_scale))
+    return found
+
+
+def uncalibrated(spec: ModelSpec) -> ModelSpec:
+    """A spec under which a counter gives every point that `calibrate` might keep."""
+    return replace(spec, calibration=Calibration(threshold=float(THRESHOLDS[0])))
+
+
+def calibrate(
+    spec: ModelSpec, samples: Sequence[Sample], found: list[Found]
+) -> tuple[ModelSpec, list[Found]]:
+    """The spec with its threshold and interval fitted, and what a counter finds under that spec."""
+    truths = np.array([len(sample.points_xy) for sample in samples])
+    threshold = Calibration().threshold
+    if not spec.network.count_head:
+        counts = np.array([(image.scores[:, None] > THRESHOLDS).sum(axis=0) for image in found])
+        threshold = round(float(THRESHOLDS[np.abs(counts - truths[:, None]).mean(axis=0).argmin()]), 2)
+        kept = [int((image.scores > threshold).sum()) for image in found]
+        found = [
+            Found(image.points_xy[:count], image.scores[:count], error_scale(count, None))
+            for image, count in zip(found, kept, strict=True)
+        ]
+    errors = [len(image.scores) - truth for image, truth in zip(found, truths, strict=True)]
+    factor = fit_factor(errors, [image.error_scale for image in found])
+    return replace(spec, calibration=Calibration(threshold, factor)), found
