@@ -13,8 +13,6 @@ from nearfar.cli.eval import evaluate
 from nearfar.cli.messages import say
 from nearfar.cli.tables import tables
 from nearfar.cli.train import train
-from nearfar.cli.tables import tables
-from nearfar.cli.train import train
 from nearfar.core.errors import NearfarError, UsageError
 
 app = typer.Typer(
@@ -25,8 +23,6 @@ app = typer.Typer(
 )
 app.command("count")(count)
 app.command("eval")(evaluate)
-app.command("train")(train)
-app.command("tables")(tables)
 app.command("train")(train)
 app.command("tables")(tables)
 
