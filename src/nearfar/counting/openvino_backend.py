@@ -29,6 +29,8 @@ class OpenVinoBackend:
         self._model = core.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
         self._names = [output.any_name for output in self._model.outputs]
         self._thread = threading.local()
+        # The first read of a tensor sets up OpenVINO's link to NumPy, and deadlocks if two threads race to it.
+        _ = openvino.Tensor(openvino.Type.u8, [1]).data
 
     def __call__(
         self, images: NDArray[np.uint8], levels: NDArray[np.uint8] | None

@@ -35,7 +35,7 @@ def _branch(channels: int, layers: int, bias: list[float]) -> nn.Sequential:
         branch.extend([nn.Conv2d(channels, channels, 3, padding=1), nn.ReLU()])
     kernel = 3 if layers > 1 else 1
     output = nn.Conv2d(channels, len(bias), kernel, padding=kernel // 2)
-    nn.init.normal_(output.weight, std=1e-3)
+    nn.init.normal_(output.weight, std=1e-3 if layers > 1 else 0.05)
     output.bias = nn.Parameter(torch.tensor(bias))
     return branch.append(output)
 

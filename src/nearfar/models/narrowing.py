@@ -43,3 +43,7 @@ def _keep(conv: nn.Conv2d, norm: nn.BatchNorm2d, inputs: Tensor, outputs: Tensor
         setattr(norm, name, nn.Parameter(getattr(norm, name)[outputs]))
     for name in ("running_mean", "running_var"):
         setattr(norm, name, getattr(norm, name)[outputs])
+    # The norm undoes any scale. timm's kernels are ten times a fresh one's, and would learn that much slower.
+    scale = len(outputs) ** 0.5 / conv.weight.norm()
+    conv.weight *= scale
+    norm.running_mean, norm.running_var = scale * norm.running_mean, scale**2 * norm.running_var

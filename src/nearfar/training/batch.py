@@ -24,7 +24,7 @@ class Batch(NamedTuple):
         """With the present heads first, and only `rows` rows."""
         order = (~self.present).to(torch.uint8).argsort(dim=1, stable=True)[:, :rows]
         heads = self.heads.gather(1, order[..., None].expand(-1, -1, 4))
-        return self._replace(heads=heads, present=self.present.gather(1, order))
+        return Batch(self.images, heads, self.present.gather(1, order), self.levels)
 
 
 def uniform(like: Tensor, low: float | Tensor, high: float | Tensor, *shape: int) -> Tensor:

@@ -44,7 +44,7 @@ def depth_loss(log_size: Tensor, batch: Batch) -> Tensor:
 
 
 def count_losses(
-    output: Output, batch: Batch, matches: Tensor, teacher: Output | None
+    output: Output, batch: Batch, matches: Tensor, teacher: Output | None, crowd_discount: float
 ) -> tuple[Tensor, Tensor]:
     """Each level's loss, (LEVELS,), and the loss of the block counts, which span levels."""
     assert output.density is not None and output.doubt is not None
@@ -69,9 +69,9 @@ def count_losses(
     scale = block_sums(output.doubt, DOUBT_BLOCK) + 0.05
     doubt = (error / scale + (scale / 0.05).log()).sum(dim=(1, 2))
 
-    # Counting errors grow about as the root of the count. This weight lets sparse and empty crops be heard.
+    # Crowded crops hold most of the heads. This weight lets sparse and empty ones be heard.
     counts = batch.present.sum(dim=1)
-    weights = (counts + 20.0).rsqrt()
+    weights = (counts + 20.0) ** -crowd_discount
     weights = weights / (weights * (counts + 5)).sum()
     return sum_by_level(cells * weights[:, None, None], output.levels), (
         weights * (blocks + 0.2 * doubt)

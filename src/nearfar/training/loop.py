@@ -1,5 +1,6 @@
 """A training run: steps until its budget is spent, with validation, logs and checkpoints on the way."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -66,20 +67,16 @@ def train(
     if record.progress >= 1:
         return
 
+    budget = _Budget(recipe, record)
     learner = _learner(material, recipe, torch_device(device), fresh=state is None)
     if state is not None:
         learner.restore(state, record.steps)
     out.mkdir(parents=True, exist_ok=True)
     with SummaryWriter(str(folder.logs), purge_step=record.steps + 1) as logs:
-        started, earlier_seconds = time.monotonic(), record.seconds
-        first_step = learner.steps
         while record.progress < 1:
             losses = learner.step(record.progress)
-            if learner.steps == first_step + 1:  # choosing and compiling kernels is no part of the budget
-                started = time.monotonic()
             stage = int(record.progress * recipe.validations)
-            record.steps, record.seconds = learner.steps, earlier_seconds + time.monotonic() - started
-            record.progress = _progress(record, recipe)
+            budget.spend(record, learner.steps)
             due = int(record.progress * recipe.validations) > stage
             if not due and record.steps % LOG_EVERY:
                 continue
@@ -102,10 +99,23 @@ def train(
             yield Update(record.progress, record.steps, float(losses.sum()), figures)
 
 
-def _progress(record: Record, recipe: Recipe) -> float:
-    by_steps = record.steps / recipe.steps if recipe.steps else 0
-    by_clock = record.seconds / 60 / recipe.minutes if recipe.minutes else 0
-    return min(1.0, max(by_steps, by_clock))
+class _Budget:
+    """Progress by steps or by the clock, whichever is ahead.
+
+    The minutes include loading and compiling, and the schedule is spread over what those leave.
+    """
+
+    def __init__(self, recipe: Recipe, record: Record) -> None:
+        self._steps, self._seconds = recipe.steps or math.inf, 60 * (recipe.minutes or math.inf)
+        self._began = time.monotonic() - record.seconds
+        self._first: tuple[float, float] | None = None
+
+    def spend(self, record: Record, steps: int) -> None:
+        record.steps, record.seconds = steps, time.monotonic() - self._began
+        seconds, progress = self._first = self._first or (record.seconds, record.progress)
+        left = self._seconds - seconds
+        by_clock = progress + (1 - progress) * (record.seconds - seconds) / left if left > 0 else 1
+        record.progress = min(1.0, max(steps / self._steps, by_clock))
 
 
 def _learner(material: Material, recipe: Recipe, device: torch.device, fresh: bool) -> Learner:

@@ -15,6 +15,8 @@ from nearfar.training.losses import paper_losses
 from nearfar.training.matching import greedy, hungarian
 from nearfar.training.recipe import Recipe
 
+FEATURE_WEIGHT = 10.0
+
 
 class Proposal(NamedTuple):
     """All that comes before matching."""
@@ -54,7 +56,7 @@ class Objective(nn.Module):
 
     def __init__(self, model: NFNet, recipe: Recipe, teacher: NFNet | None = None) -> None:
         super().__init__()
-        self.model = model
+        self.model, self._recipe = model, recipe
         self._matcher = greedy if recipe.matching == "greedy" else hungarian
         self.teach = None
         if teacher is not None:
@@ -86,11 +88,11 @@ class Objective(nn.Module):
         if output.density is None:
             levels = paper_losses(output, batch, matches)
         else:
-            levels, blocks = count_losses(output, batch, matches, taught)
+            levels, blocks = count_losses(output, batch, matches, taught, self._recipe.crowd_discount)
         if output.log_size is not None:
             # Eq. 5 is a mean over anchors, and so about a hundredth of the count losses, which are per head.
             depth = (0.02 if output.density is None else 2.0) * depth_loss(output.log_size, batch)
-        return Losses(levels, blocks, depth, 4 * features)
+        return Losses(levels, self._recipe.block_weight * blocks, depth, FEATURE_WEIGHT * features)
 
 
 def _feature_loss(student: Tensor, teacher: Tensor) -> Tensor:

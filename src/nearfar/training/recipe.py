@@ -32,7 +32,9 @@ class Recipe:
     max_side: int = 2048
 
     matching: Literal["hungarian", "greedy"] = "hungarian"
-    optimizer: Literal["adamw", "sgd"] = "adamw"
+    block_weight: float = 0.3
+    crowd_discount: float = 0.7
+    optimizer: Literal["adamw", "muon", "sgd"] = "adamw"
     learning_rate: float = 3e-4
     backbone_rate: float = 1e-4
     weight_decay: float = 0.0
@@ -57,9 +59,9 @@ _P2PNET = Recipe()
 _DEFAULT = Recipe(
     network=Architecture(
         backbone="resnet18.a1_in1k",
-        backbone_widths=(32, 64, 96, 128),
+        backbone_widths=(32, 80, 128, 160),
         strides=(8, 16, 32),
-        channels=48,
+        channels=64,
         neck_layers=2,
         head_layers=1,
         offset_scale=8.0,
@@ -74,10 +76,11 @@ _DEFAULT = Recipe(
     zooms=((0.17, 1.0, 1.0), (0.43, 0.65, 1.7), (0.2, 0.15, 0.65), (0.2, 1.7, 4.5)),
     augment=True,
     negative_share=0.16,
-    textures=64,
+    textures=96,
     matching="greedy",
-    learning_rate=1e-3,
-    backbone_rate=1e-3,
+    optimizer="muon",
+    learning_rate=2e-3,
+    backbone_rate=2e-3,
     weight_decay=0.05,
     averaging=0.998,
 )
@@ -93,6 +96,11 @@ PRESETS = {
             channels=160,
             near_levels=False,
         ),
+        textures=64,
+        block_weight=1.0,
+        crowd_discount=0.5,
+        optimizer="adamw",
+        learning_rate=1e-3,
         backbone_rate=2e-4,
     ),
     "p2pnet": _P2PNET,

@@ -63,8 +63,8 @@ class CropSampler:
             levels=self._levels(index, source_xy[:, CELL // 2 :: CELL, CELL // 2 :: CELL, 1]),
         )
         if self.recipe.augment:
-            batch = paste_neighbours(batch)
-            batch = batch._replace(images=degrade(batch.images))
+            images, *labels = paste_neighbours(batch)
+            batch = Batch(degrade(images), *labels)
         rows = heads.shape[1] if heads.device.type != "cpu" else max(1, int(batch.present.sum(dim=1).max()))
         return batch.packed(rows)
 
