@@ -42,7 +42,9 @@ class Muon(torch.optim.Optimizer):
                 gradients = [kernel.grad for kernel in kernels]
                 momenta = [self.state[kernel]["momentum"] for kernel in kernels]
                 torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
-                ahead = torch.stack([_rows(step) for step in torch._foreach_lerp(gradients, momenta, MOMENTUM)])
+                ahead = torch.stack(
+                    [_rows(step) for step in torch._foreach_lerp(gradients, momenta, MOMENTUM)]
+                )
                 _, rows, columns = ahead.shape
                 steps = orthogonalised(ahead) if rows <= columns else orthogonalised(ahead.mT).mT
                 weights = [_rows(kernel) for kernel in kernels]

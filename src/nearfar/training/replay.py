@@ -1,5 +1,6 @@
 """A step as two CUDA graphs. A small network spends longer launching its kernels than running them."""
 
+import gc
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -49,6 +50,7 @@ class Replayed:
         return self._losses
 
     def _record(self) -> None:
+        gc.collect()  # freeing an earlier run's graph in the middle of a recording would break it
         with torch.cuda.graph(self._before, stream=self._stream):
             self._proposal = self._stages.propose()
         self._matches = torch.zeros_like(self._proposal.batch.present, dtype=torch.int64)
