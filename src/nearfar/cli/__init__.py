@@ -10,6 +10,7 @@ import typer
 import nearfar
 from nearfar.cli.count import count
 from nearfar.cli.eval import evaluate
+from nearfar.cli.export import export
 from nearfar.cli.messages import say
 from nearfar.cli.tables import tables
 from nearfar.cli.train import train
@@ -24,6 +25,7 @@ app = typer.Typer(
 app.command("count")(count)
 app.command("eval")(evaluate)
 app.command("train")(train)
+app.command("export")(export)
 app.command("tables")(tables)
 
 
