@@ -43,6 +43,9 @@ def train(
         from nearfar.training import loop, recipe
         from nearfar.training.run_folder import RunFolder
 
+        if export:  # a missing package is reported before the training, not after it
+            from nearfar.training.export import export_model
+
     material = loop.Material(
         train=[sample for path in data for sample in load_dataset(path, "train", fold)],
         val=[sample for path in data for sample in load_dataset(path, "val", fold)],
@@ -63,8 +66,5 @@ def train(
 
     follow(loop.train(material, settings, out, device, resume))
     if export:
-        with needs_train_extra():
-            from nearfar.training.export import export_model
-
         export_model(folder.weights, folder.export, material.train, material.depth)
     print(out)

@@ -17,7 +17,7 @@ def row_depth(rows: int = 64) -> NDArray[np.float32]:
 def normalised_depth(depth: NDArray[np.floating]) -> NDArray[np.float32]:
     """Stretch a far-is-large map to 0-1. A flat map becomes 0."""
     span = float(np.ptp(depth))
-    return ((depth - depth.min()) / (span or 1)).astype(np.float32)
+    return np.asarray((depth - depth.min()) / (span or 1), np.float32)
 
 
 def patch_depths(depth: NDArray[np.float32], tau: int) -> NDArray[np.float64]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import math
 import types
 from collections.abc import Mapping
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
@@ -54,12 +55,12 @@ def _as_type(value: Any, hint: Any) -> Any:
     if origin is types.UnionType:  # only `X | None` is used
         return None if value is None else _as_type(value, arguments[0])
     if origin is Literal and value in arguments:
-        return value
+        return arguments[arguments.index(value)]  # 4, where 4.0 was given
     if origin is tuple and isinstance(value, list | tuple):
         hints = [arguments[0]] * len(value) if arguments[-1] is Ellipsis else arguments
         return tuple(_as_type(item, item_hint) for item, item_hint in zip(value, hints, strict=True))
-    if hint is float and type(value) in (int, float, str):  # YAML reads 1e-4 as text
-        return float(value)
-    if type(value) is hint:
+    if hint is float and type(value) in (int, float, str) and math.isfinite(float(value)):
+        return float(value)  # YAML reads 1e-4 as text
+    if type(value) is hint and hint is not float:
         return value
     raise ValueError(value)

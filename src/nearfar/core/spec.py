@@ -47,6 +47,8 @@ class Architecture:
     def __post_init__(self) -> None:
         require(self.strides in ((8, 16), (8, 16, 32)), "strides must be [8, 16] or [8, 16, 32]")
         require(min(self.channels, self.head_layers) > 0, "channels and head_layers must be positive")
+        require(min(self.backbone_widths or (1,)) > 0, "backbone_widths must be positive")
+        require(min(self.neck_layers, self.mu) >= 0, "neck_layers and mu must be at least 0")
 
     @property
     def takes_levels(self) -> bool:

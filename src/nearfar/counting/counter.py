@@ -90,7 +90,7 @@ class CrowdCounter:
         heads = self._heads(image, bands)
         scale = error_scale(len(heads.scores), heads.doubt)
         return Result(
-            points=heads.points_xy.clip(0, np.float32(image.size) - np.float32(0.01)),
+            points=heads.points_xy.clip(0, np.array(image.size, np.float32) - np.float32(0.01)),
             scores=heads.scores,
             head_sizes=heads.sizes,
             interval=interval(len(heads.scores), scale, self.spec.calibration.interval_scale),

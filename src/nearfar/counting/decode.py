@@ -70,7 +70,7 @@ def by_density(views: Iterable[tuple[View, Floats]], size_wh: tuple[int, int]) -
 def _sizes(view: View, cells: NDArray[np.intp]) -> Floats:
     if "log_size" not in view.maps:
         return np.full(len(cells), CELL / view.zoom, np.float32)
-    return np.exp(view.maps["log_size"].ravel()[cells]) / np.float32(view.zoom)
+    return np.asarray(np.exp(view.maps["log_size"].ravel()[cells]) / view.zoom, np.float32)
 
 
 def _joined(marks: list[_Marks]) -> _Marks:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from nearfar.core.errors import ModelError
 from nearfar.core.spec import ANCHORS_PER_SIDE, CELL
 from nearfar.counting.backends import Backend
 from nearfar.imaging.tile import Zoomable, tiles
@@ -52,12 +53,16 @@ def look(
         anchors = core.slices(CELL // ANCHORS_PER_SIDE, window)
         tile_scores, tile_points = outputs.pop("scores")[0][anchors], outputs.pop("points")[0][anchors]
         y, x = np.nonzero(tile_scores > LEAST_SCORE)
-        points.append(tile_points[y, x] + np.float32(window[:2]))
+        points.append(tile_points[y, x] + np.array(window[:2], np.float32))
         scores.append(tile_scores[y, x])
         cells.append(
             (core.top // CELL + y // ANCHORS_PER_SIDE) * columns + core.left // CELL + x // ANCHORS_PER_SIDE
         )
         for name, values in outputs.items():
+            if not abs(values.mean()) < CELL**2:  # NaN, or more people than pixels
+                raise ModelError(
+                    f"the model's {name} is out of range: it is damaged, or its training diverged"
+                )
             if name not in maps:
                 maps[name] = np.zeros(wanted.shape, np.float32)
             maps[name][core.slices(CELL)] = values[0][core.slices(CELL, window)]

@@ -51,7 +51,7 @@ def tiles(wanted: NDArray[np.bool_]) -> Iterator[Tile]:
     for (top, bottom), (left, right) in itertools.product(_spans(height), _spans(width)):
         inside = wanted[Box(left, top, right, bottom).slices(CELL)]
         if inside.any():
-            (x0, x1), (y0, y1) = _extent(inside.any(axis=0), left), _extent(inside.any(axis=1), top)
+            (x0, x1), (y0, y1) = _extent(inside, left), _extent(inside.T, top)
             window = Box(
                 max(x0 - MARGIN, 0), max(y0 - MARGIN, 0), min(x1 + MARGIN, width), min(y1 + MARGIN, height)
             )
@@ -64,7 +64,8 @@ def _spans(length: int) -> list[tuple[int, int]]:
 
 
 def _extent(cells: NDArray[np.bool_], start: int) -> tuple[int, int]:
-    blocks = np.flatnonzero(cells) * CELL // INPUT_MULTIPLE
+    """The span of the columns that hold a true cell, widened to the sizes that the network takes."""
+    blocks = np.flatnonzero(cells.any(axis=0)) * CELL // INPUT_MULTIPLE
     return start + int(blocks[0]) * INPUT_MULTIPLE, start + (int(blocks[-1]) + 1) * INPUT_MULTIPLE
 
 

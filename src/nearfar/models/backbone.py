@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from nearfar.core.errors import UsageError
+from nearfar.core.errors import ModelError, UsageError
 from nearfar.core.spec import Architecture
 from nearfar.models.narrowing import narrow_resnet
 
@@ -22,6 +22,19 @@ def doubled(features: Tensor) -> Tensor:
     return functional.interpolate(features, scale_factor=2.0)
 
 
+def _trunk(name: str, stages: list[int], pretrained: bool) -> Any:
+    try:
+        return timm.create_model(name, pretrained=pretrained, features_only=True, out_indices=stages)
+    except Exception as error:  # a failed download raises the types of several libraries
+        if not pretrained:
+            raise
+        cause = str(error).partition("\n")[0]
+        raise ModelError(
+            f"the pretrained weights of {name} cannot be fetched ({cause}): "
+            "check the connection, or give --from MODEL or --set pretrained=false"
+        ) from error
+
+
 class Backbone(nn.Module):
     """(B, H, W, 3) RGB in 0-255 to a list of feature maps, one for each of `network.strides`."""
 
@@ -32,15 +45,16 @@ class Backbone(nn.Module):
         super().__init__()
         if not timm.is_model(network.backbone):  # also keeps a model file from naming a hub repository
             raise UsageError(f"'{network.backbone}' is not the name of a timm backbone")
-        with torch.device("meta"):
-            layout: Any = timm.create_model(network.backbone, features_only=True)
+        try:
+            with torch.device("meta"):
+                layout: Any = timm.create_model(network.backbone, features_only=True)
+        except RuntimeError as error:  # an unknown tag, or a model that gives no feature maps
+            raise UsageError(f"'{network.backbone}' cannot be a backbone: {error}") from error
         reductions = layout.feature_info.reduction()
         if not set(network.strides) <= set(reductions):
             raise UsageError(f"{network.backbone} has strides {reductions}, not {list(network.strides)}")
         stages = [reductions.index(stride) for stride in network.strides]
-        self.trunk: Any = timm.create_model(
-            network.backbone, pretrained=pretrained, features_only=True, out_indices=stages
-        )
+        self.trunk = _trunk(network.backbone, stages, pretrained)
         self.channels: list[int] = self.trunk.feature_info.channels()
         if network.backbone_widths:
             narrow_resnet(self.trunk, network.backbone_widths)

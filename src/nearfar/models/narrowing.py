@@ -11,9 +11,13 @@ from nearfar.core.errors import UsageError
 @torch.no_grad()
 def narrow_resnet(trunk: Any, widths: tuple[int, ...]) -> None:
     """Narrow a ResNet-18 or -34 in place. The stem takes the first stage's width, and a 5 x 5 kernel."""
-    if not hasattr(trunk, "layer1") or hasattr(trunk.layer1[0], "conv3"):
+    plain = hasattr(trunk, "layer1") and isinstance(getattr(trunk, "conv1", None), nn.Conv2d)
+    if not plain or hasattr(trunk.layer1[0], "conv3") or getattr(trunk.layer1[0], "se", None):
         raise UsageError("backbone_widths needs a ResNet-18 or ResNet-34 backbone; set it to null for others")
     stages = [stage for name, stage in trunk.named_children() if name.startswith("layer")]
+    full = [stage[0].conv2.out_channels for stage in stages]
+    if any(width > limit for width, limit in zip(widths, full, strict=False)):
+        raise UsageError(f"backbone_widths can only narrow this backbone, whose stages have {full}")
     kept = _most_read(trunk.bn1.weight.abs(), trunk.layer1[0].conv1, widths[0])
     _keep(trunk.conv1, trunk.bn1, torch.arange(3), kept)
     trunk.conv1.weight = nn.Parameter(trunk.conv1.weight[..., 1:-1, 1:-1].clone())
@@ -22,7 +26,8 @@ def narrow_resnet(trunk: Any, widths: tuple[int, ...]) -> None:
         for block in stage:
             incoming = kept
             if block.downsample is not None:
-                kept = _most_read(sum(other.bn2.weight.abs() for other in stage), stage[1].conv1, width)
+                gain: Any = sum(other.bn2.weight.abs() for other in stage)
+                kept = _most_read(gain, stage[1].conv1, width)
                 _keep(block.downsample[0], block.downsample[1], incoming, kept)
             inner = _most_read(block.bn1.weight.abs(), block.conv2, width)
             _keep(block.conv1, block.bn1, incoming, inner)
@@ -45,5 +50,5 @@ def _keep(conv: nn.Conv2d, norm: nn.BatchNorm2d, inputs: Tensor, outputs: Tensor
         setattr(norm, name, getattr(norm, name)[outputs])
     # The norm undoes any scale. timm's kernels are ten times a fresh one's, and would learn that much slower.
     scale = len(outputs) ** 0.5 / conv.weight.norm()
-    conv.weight *= scale
+    conv.weight.mul_(scale)
     norm.running_mean, norm.running_var = scale * norm.running_mean, scale**2 * norm.running_var

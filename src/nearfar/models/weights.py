@@ -6,7 +6,7 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-from nearfar.core.errors import ModelError
+from nearfar.core.errors import ModelError, UsageError
 from nearfar.core.files import write_atomically
 from nearfar.core.spec import METADATA_KEY, ModelSpec
 from nearfar.models.nfnet import NFNet
@@ -37,9 +37,11 @@ def save_model(path: Path, model: NFNet, spec: ModelSpec) -> None:
 def load_model(path: Path) -> tuple[NFNet, ModelSpec]:
     tensors, metadata = read_tensors(path)
     spec = ModelSpec.from_json(metadata.get(METADATA_KEY), path)
-    model = NFNet(spec.network)
     try:
+        model = NFNet(spec.network)
         model.load_state_dict(tensors)
+    except UsageError as error:
+        raise ModelError(f"{path} describes a network that cannot be built: {error}") from error
     except RuntimeError as error:
         raise ModelError(f"{path} is damaged: its weights do not fit its description") from error
     return model.eval(), spec

@@ -4,18 +4,18 @@ import json
 import multiprocessing
 import platform
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from nearfar.core.errors import UsageError
+from nearfar.core.errors import DataError, NearfarError, UsageError
 from nearfar.core.files import write_atomically
-from nearfar.core.settings import updated
+from nearfar.core.settings import require, updated
 from nearfar.counting.counter import CrowdCounter
-from nearfar.datasets import load_dataset
+from nearfar.datasets import Sample, dataset_name, load_dataset
 from nearfar.datasets.predictions import Prediction
 from nearfar.metrics.evaluation import evaluate_images, report
 from nearfar.training.loop import Material, train
@@ -51,11 +51,18 @@ class Arm:
         path = self.folder(out) / "result.json"
         if not path.exists():
             return None
-        result: dict[str, Any] = json.loads(path.read_bytes())
-        if result["format"] > RESULT_VERSION:
-            raise UsageError(f"{path} has the newer format version {result['format']}: upgrade nearfar")
-        self.check_same(updated(Recipe(), result["recipe"]), path)
+        try:
+            result: dict[str, Any] = json.loads(path.read_bytes())
+            if result["format"] > RESULT_VERSION:
+                raise UsageError(f"{path} has the newer format version {result['format']}: upgrade nearfar")
+            self.check_same(updated(Recipe(), result["recipe"]), path)
+        except (ValueError, KeyError, TypeError) as error:
+            raise DataError(f"{path} is damaged: delete it to run that arm again") from error
         return result
+
+    def splits(self) -> list[list[Sample]]:
+        """The training, validation and test images."""
+        return [load_dataset(self.data, split, self.fold) for split in ("train", "val", "test")]
 
     def check_same(self, earlier: Recipe, path: Path) -> None:
         if earlier != self.recipe:
@@ -73,6 +80,8 @@ def plan(
             recipe = updated(recipe, layer)
         return Arm(variant, data, fold, recipe)
 
+    for part in parts:
+        require(dataset_name(part) != "UCF_CC_50", "UCF_CC_50 is cross-validated: give it with --ucf")
     pair = (BASELINE, METHOD)
     arms = [arm(variant, part, seed) for seed in range(seeds) for part in parts for variant in pair]
     if ucf is not None:
@@ -84,6 +93,8 @@ def plan(
 
 def run_arms(arms: Sequence[Arm], out: Path, device: str, jobs: int) -> Iterator[Arm]:
     """Run `jobs` arms at a time, and give each as it finishes."""
+    for arm in {arm.data: arm for arm in arms}.values():
+        arm.splits()  # a faulty dataset is reported now, not hours in
     if jobs == 1:
         yield from (_run(arm, out, device) for arm in arms)
         return
@@ -92,6 +103,8 @@ def run_arms(arms: Sequence[Arm], out: Path, device: str, jobs: int) -> Iterator
     try:
         for finished in as_completed([pool.submit(_run, arm, out, device) for arm in arms]):
             yield finished.result()
+    except BrokenExecutor as error:
+        raise NearfarError("an arm was killed, perhaps for memory: run again with fewer --jobs") from error
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -100,7 +113,9 @@ def _run(arm: Arm, out: Path, device: str) -> Arm:
     folder = RunFolder(arm.folder(out))
     if folder.checkpoint.exists():
         arm.check_same(folder.load()[1], folder.checkpoint)
-    training, val, test = (load_dataset(arm.data, split, arm.fold) for split in ("train", "val", "test"))
+    elif folder.weights.exists():  # stopped between its first model and its first checkpoint
+        folder.weights.unlink()
+    training, val, test = arm.splits()
     for _ in train(Material(training, val), arm.recipe, folder.path, device, resume=True):
         pass
     counter = CrowdCounter(folder.weights, device, max_side=arm.recipe.max_side)

@@ -38,7 +38,7 @@ def paste_neighbours(batch: Batch) -> Batch:
 
 
 def degrade(images: Tensor) -> Tensor:
-    """(B, S, S, 3) in 0-255. A batch's order is random, so each fault takes a fixed slice and costs no more."""
+    """(B, S, S, 3) in 0-255. A batch's order is random, so each fault can take a fixed slice of it."""
     images = _recolour(images.permute(0, 3, 1, 2).contiguous() / 255)
     for fault, start, stop in ((_refocus, 0.0, 0.5), (_darken, 0.4, 0.6), (_compress, 0.35, 0.55)):
         part = images[round(start * len(images)) : round(stop * len(images))]

@@ -10,15 +10,19 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from nearfar.core.patches import patch_levels
+from nearfar.core.settings import require
 from nearfar.counting.depth_maps import DepthSource, depth_map
 from nearfar.datasets.sample import Sample
-from nearfar.imaging.read import read_image
+from nearfar.imaging.read import image_size, read_image
 from nearfar.training.head_sizes import FEWEST_HEADS, head_sizes
+from nearfar.training.memory import total_bytes
 from nearfar.training.recipe import Recipe
-from nearfar.training.textures import texture
+from nearfar.training.textures import SIDE, texture
 
 OCTAVES = 4
 """Each image is kept at 1, 1/2, 1/4 and 1/8 of its size, so that shrinking it does not alias."""
+MEMORY_SHARE = 0.4
+"""Of the device's memory. Loading holds the pixels twice for a moment."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,26 @@ class ImageBank:
         """(I, tau): the level of each band."""
 
 
+def check_fits(samples: Sequence[Sample], recipe: Recipe, device: torch.device) -> None:
+    """Refuse, from the files' headers alone, images that the device cannot hold."""
+    sizes = [*(image_size(sample.image_path) for sample in samples), *[(SIDE, SIDE)] * recipe.textures]
+    pixels = sum(
+        width * height * min(1, recipe.max_side / max(width, height)) ** 2 for width, height in sizes
+    )
+    needed = 3 * pixels * sum(4.0**-octave for octave in range(_octaves(recipe)))
+    limit = MEMORY_SHARE * total_bytes(device)
+    require(
+        needed <= limit,
+        f"the training images need {needed / 1e6:,.0f} MB at max_side={recipe.max_side}, and the limit is "
+        f"{limit / 1e6:,.0f} MB, {MEMORY_SHARE:.0%} of the memory of '{device}': "
+        "shrink them with --set max_side=N",
+    )
+
+
+def _octaves(recipe: Recipe) -> int:
+    return OCTAVES if min(low for _, low, _ in recipe.zooms) < 0.7 else 1
+
+
 def _load(source: Sample | int, recipe: Recipe, depth: DepthSource | None) -> _Entry:
     if isinstance(source, int):
         image, points, path = texture(source), np.zeros((0, 2), np.float32), None
@@ -82,10 +106,7 @@ def _load(source: Sample | int, recipe: Recipe, depth: DepthSource | None) -> _E
     trust = min(1.0, len(points) / 60) if len(points) >= FEWEST_HEADS else 0.0
     heads = np.column_stack([points, head_sizes(points), np.full(len(points), trust)]).astype(np.float32)
     octaves = [image]
-    if min(low for _, low, _ in recipe.zooms) < 0.7:
-        for _ in range(OCTAVES - 1):
-            width, height = octaves[-1].size
-            octaves.append(
-                octaves[-1].resize(((width + 1) // 2, (height + 1) // 2), Image.Resampling.BICUBIC)
-            )
+    for _ in range(_octaves(recipe) - 1):
+        width, height = octaves[-1].size
+        octaves.append(octaves[-1].resize(((width + 1) // 2, (height + 1) // 2), Image.Resampling.BICUBIC))
     return _Entry(octaves, heads, levels)

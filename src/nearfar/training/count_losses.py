@@ -47,7 +47,8 @@ def count_losses(
     output: Output, batch: Batch, matches: Tensor, teacher: Output | None, crowd_discount: float
 ) -> tuple[Tensor, Tensor]:
     """Each level's loss, (LEVELS,), and the loss of the block counts, which span levels."""
-    assert output.density is not None and output.doubt is not None
+    assert output.density is not None
+    assert output.doubt is not None
     labelled = target = density_target(batch)
     matched, target_xy = anchor_targets(output, batch, matches)
     wanted = matched

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import torch
 from torch import Tensor
 
+from nearfar.core.errors import UsageError
 from nearfar.models.nfnet import NFNet
 from nearfar.training.batch import Batch
 from nearfar.training.objective import Objective, Proposal
@@ -18,7 +19,7 @@ class Learner:
     def __init__(
         self, objective: Objective, sample: Callable[[], Batch], recipe: Recipe, device: torch.device
     ) -> None:
-        self.objective = objective.train().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.objective: Objective = objective.train().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average: NFNet = copy.deepcopy(objective.model).requires_grad_(False).eval()
         """The running average of the weights, which is what gets validated and kept."""
         self.steps = 0
@@ -43,7 +44,8 @@ class Learner:
 
     def step(self, progress: float) -> Tensor:
         """Take a step at `progress` (0-1) through the run. Gives `Losses.flat()`, without waiting for it."""
-        torch.manual_seed(self._recipe.seed << 32 | self.steps)  # a resumed run draws the same crops
+        # A resumed run draws the same crops. The CPU's generator reads only the low 32 bits of its seed.
+        torch.manual_seed(self._recipe.seed * 0x9E3779B1 + self.steps)
         for group in (group for optimizer in self._optimizers for group in optimizer.param_groups):
             rate = group["peak_rate"] * rate_factor(progress, self._recipe)
             group["lr"] = group["lr"].fill_(rate) if self._graphed else rate
@@ -81,11 +83,16 @@ class Learner:
                 name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)
             }
 
-        self.objective.load_state_dict(under("live."))
+        try:
+            self.objective.load_state_dict(under("live."))
+        except RuntimeError as error:
+            raise UsageError(
+                "the checkpoint does not fit: resume with the --teacher it had, if any"
+            ) from error
         self.average.load_state_dict(under("average."))
         for name, parameter, moments in self._moments():
             # Fused optimisers need their moments laid out in memory as the parameter is.
-            moments |= {  # noqa: PLW2901
+            moments |= {
                 key: value.to(parameter.device) if key == "step" else torch.empty_like(parameter).copy_(value)
                 for key, value in under(f"optimizer.{name}.").items()
             }

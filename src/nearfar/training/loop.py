@@ -12,7 +12,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from nearfar.core.errors import DataError, ModelError, UsageError
 from nearfar.core.settings import require
-from nearfar.core.spec import Architecture, ModelSpec
+from nearfar.core.spec import CELL, Architecture, ModelSpec
 from nearfar.counting.counter import CrowdCounter
 from nearfar.counting.depth_maps import DepthSource, check_depth_source
 from nearfar.datasets.sample import Sample
@@ -20,8 +20,9 @@ from nearfar.metrics import score
 from nearfar.models.backend import TorchBackend, torch_device
 from nearfar.models.nfnet import NFNet
 from nearfar.models.weights import load_model, save_model
-from nearfar.training.bank import ImageBank
+from nearfar.training.bank import ImageBank, check_fits
 from nearfar.training.learner import Learner
+from nearfar.training.memory import room_for_steps
 from nearfar.training.objective import Losses, Objective
 from nearfar.training.recipe import Recipe
 from nearfar.training.run_folder import Record, RunFolder
@@ -59,11 +60,9 @@ def train(
     if not material.train or not material.val:
         raise DataError("training needs at least one training image and one validation image")
     check_depth_source(recipe.network, material.depth)
-    folder, record, state = RunFolder(out), Record(), None
-    if resume and folder.checkpoint.exists():
-        state, _, record = folder.load()
-    elif not resume:
-        folder.check_new()
+    require(recipe.negative_share > 0 or not material.negatives, "--negatives needs negative_share above 0")
+    folder = RunFolder(out)
+    state, record = folder.open(recipe, resume)
     if record.progress >= 1:
         return
 
@@ -72,7 +71,10 @@ def train(
     if state is not None:
         learner.restore(state, record.steps)
     out.mkdir(parents=True, exist_ok=True)
-    with SummaryWriter(str(folder.logs), purge_step=record.steps + 1) as logs:
+    with (
+        room_for_steps(recipe, torch_device(device)),
+        SummaryWriter(str(folder.logs), purge_step=record.steps + 1) as logs,
+    ):
         while record.progress < 1:
             losses = learner.step(record.progress)
             stage = int(record.progress * recipe.validations)
@@ -119,8 +121,10 @@ class _Budget:
 
 
 def _learner(material: Material, recipe: Recipe, device: torch.device, fresh: bool) -> Learner:
+    check_fits([*material.train, *material.negatives], recipe, device)
     torch.manual_seed(recipe.seed)
     model = NFNet(recipe.network, pretrained=recipe.pretrained and fresh and material.start is None)
+    _check_any_size(model)
     if fresh and material.start is not None:
         try:
             model.load_state_dict(load_model(material.start)[0].state_dict())
@@ -133,6 +137,15 @@ def _learner(material: Material, recipe: Recipe, device: torch.device, fresh: bo
             teacher.compile(dynamic=False)
     bank = ImageBank(material.train, material.negatives, recipe, device, material.depth)
     return Learner(Objective(model, recipe, teacher), CropSampler(bank, recipe), recipe, device)
+
+
+@torch.no_grad()
+def _check_any_size(model: NFNet) -> None:
+    """Some of timm's models take one size only, or put their channels last."""
+    try:
+        model.eval()(torch.zeros(1, 64, 96, 3), torch.zeros(1, 64 // CELL, 96 // CELL))
+    except (RuntimeError, AssertionError) as error:
+        raise UsageError(f"{model.network.backbone} does not take images of any size: {error}") from error
 
 
 def _validate(

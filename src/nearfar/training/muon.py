@@ -16,7 +16,7 @@ NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 def orthogonalised(matrices: Tensor) -> Tensor:
     """(n, r, c) with r <= c, with every singular value moved to near 1."""
     a, b, c = NEWTON_SCHULZ
-    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    x: Tensor = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
     x = x.bfloat16() if x.is_cuda else x
     for _ in range(5):
         gram = x @ x.mT
@@ -35,6 +35,8 @@ class Muon(torch.optim.Optimizer):
         for group in self.param_groups:
             alike = defaultdict(list)
             for kernel in group["params"]:
+                if kernel.grad is None:  # some backbones keep stages past the last one that is read
+                    continue
                 if not self.state[kernel]:
                     self.state[kernel]["momentum"] = torch.zeros_like(kernel)
                 alike[kernel.shape].append(kernel)

@@ -47,6 +47,9 @@ class Recipe:
         )
         for name in ("batch", "steps", "minutes", "validations", "max_side", "learning_rate"):
             require(getattr(self, name) is None or getattr(self, name) > 0, f"{name} must be above 0")
+        for name in ("textures", "block_weight", "crowd_discount", "backbone_rate", "weight_decay"):
+            require(getattr(self, name) >= 0, f"{name} must be at least 0")
+        require(0 <= self.seed < 2**32, "seed must be at least 0 and below 2**32")
         for name in ("negative_share", "averaging"):
             require(0 <= getattr(self, name) < 1, f"{name} must be at least 0 and below 1")
         require(

@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from nearfar.core.errors import ModelError, UsageError
-from nearfar.core.settings import updated
+from nearfar.core.settings import require, updated
 from nearfar.counting.backends import EXPORT, RUN_MODEL, WEIGHTS
 from nearfar.models.weights import read_tensors, write_tensors
 from nearfar.training.recipe import Recipe
@@ -35,9 +35,25 @@ class RunFolder:
         self.checkpoint = path / f"checkpoint{WEIGHTS}"
         self.logs = path / "logs"
 
-    def check_new(self) -> None:
-        if any(path.exists() for path in (self.weights, self.export, self.checkpoint)):
-            raise UsageError(f"{self.path} already holds a run: give --resume, or another --out")
+    def open(self, recipe: Recipe, resume: bool) -> tuple[dict[str, Tensor] | None, Record]:
+        """The state to go on from, or None for a new run. Refuses to overwrite a run or to bend one."""
+        nearest = next(path for path in (self.path, *self.path.absolute().parents) if path.exists())
+        require(nearest.is_dir(), f"{nearest} is a file: --out needs a folder")
+        if not self.checkpoint.exists():
+            require(
+                not (self.weights.exists() or self.export.exists()),
+                f"{self.path} already holds a model, and no checkpoint to resume: give another --out",
+            )
+            return None, Record()
+        require(resume, f"{self.path} already holds a run: give --resume, or another --out")
+        state, earlier, record = self.load()
+        afresh = f"start a new run with --from {self.path} and another --out"
+        require(
+            (earlier.network, earlier.optimizer) == (recipe.network, recipe.optimizer),
+            f"a resumed run keeps its network and its optimizer: to change them, {afresh}",
+        )
+        require(record.progress < 1 or earlier == recipe, f"this run has finished: to train on, {afresh}")
+        return state, record
 
     def save(self, tensors: dict[str, Tensor], recipe: Recipe, record: Record) -> None:
         state = {"format": CHECKPOINT_VERSION, "recipe": asdict(recipe), "record": asdict(record)}
@@ -47,9 +63,12 @@ class RunFolder:
         tensors, metadata = read_tensors(self.checkpoint)
         if "run" not in metadata:
             raise ModelError(f"{self.checkpoint} is not a nearfar checkpoint")
-        state = json.loads(metadata["run"])
-        if state["format"] > CHECKPOINT_VERSION:
-            raise ModelError(
-                f"{self.checkpoint} has the newer format version {state['format']}: upgrade nearfar"
-            )
-        return tensors, updated(Recipe(), state["recipe"]), Record(**state["record"])
+        try:
+            state = json.loads(metadata["run"])
+            if state["format"] > CHECKPOINT_VERSION:
+                raise ModelError(
+                    f"{self.checkpoint} has the newer format version {state['format']}: upgrade nearfar"
+                )
+            return tensors, updated(Recipe(), state["recipe"]), Record(**state["record"])
+        except (ValueError, KeyError, TypeError, UsageError) as error:
+            raise ModelError(f"{self.checkpoint} is damaged: its record cannot be read ({error})") from error

@@ -12,6 +12,7 @@ from nearfar.training.arms import ABLATIONS, BASELINE, METHOD, Arm
 
 Results = list[dict[str, Any]]
 """One variant on one dataset: a result for each seed, or for each fold."""
+_FIGURES = "MAE | Each run | RMSE | F1, 8 px | nAP 0.05 / 0.25 / 0.5"
 
 
 def markdown(arms: Sequence[Arm], out: Path) -> str:
@@ -28,7 +29,7 @@ def markdown(arms: Sequence[Arm], out: Path) -> str:
 
     def table(variants: Sequence[str], reference: str) -> list[str]:
         lines = [
-            f"| Data | Arm | MAE | Each run | RMSE | F1, 8 px | nAP 0.05 / 0.25 / 0.5 | MAE minus {reference}'s |",
+            f"| Data | Arm | {_FIGURES} | MAE minus {reference}'s |",
             "|---|---|--:|---|--:|--:|---|---|",
         ]
         for (data, variant), results in rows.items():
