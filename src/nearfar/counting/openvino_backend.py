@@ -1,18 +1,31 @@
 """The OpenVINO back end: a batch of images to named arrays."""
 
+import contextlib
+import hashlib
+import math
 import os
 import threading
+import time
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearfar.core.errors import ModelError
+from nearfar.core.files import write_atomically
 from nearfar.core.spec import METADATA_KEY, ModelSpec
 
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # without it, the import sends an analytics event
 import openvino
+
+SETTINGS = {
+    "INFERENCE_PRECISION_HINT": "f32",  # newer processors would compute the points' coordinates in bfloat16
+    "ENABLE_CPU_PINNING": False,  # a pinned thread waits for its core while another thread decodes there
+}
+BUSY_SECONDS = 0.3
+CACHED_MODELS = 4
 
 
 class Inputs(NamedTuple):
@@ -23,31 +36,89 @@ class Inputs(NamedTuple):
 
 
 class OpenVinoBackend:
+    """A lone caller gets every core. Threads that call at the same time get half of them each."""
+
     def __init__(self, source: Path | bytes) -> None:
-        """`source` is an ONNX file, or its contents."""
-        path, contents = (source, source.read_bytes()) if isinstance(source, Path) else ("the export", source)
-        core = openvino.Core()
-        try:
-            model = core.read_model(contents)
-        except RuntimeError as error:
-            raise ModelError(f"{path} is damaged or not an ONNX file") from error
-        key = ["framework", METADATA_KEY]
-        self.spec = ModelSpec.from_json(
-            model.get_rt_info(key).astype(str) if model.has_rt_info(key) else None, path
-        )
-        if not model.is_dynamic():
-            raise ModelError(f"{path} takes one size only, and counting needs several: export without --size")
-        # Left alone, newer processors would compute the points' coordinates in bfloat16.
-        self._model = core.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-        self._names = [output.any_name for output in self._model.outputs]
-        self._thread = threading.local()
-        # The first read of a tensor sets up OpenVINO's link to NumPy, and deadlocks if two threads race to it.
+        """`source` is an ONNX file, or its contents. Only a file's compiled form is cached."""
+        self._core = openvino.Core()
+        if isinstance(source, Path):
+            self.spec, self._compiled = _load_cached(self._core, source)
+        else:
+            self.spec, self._compiled = _compile(self._core, source, "the export")
+        self._models: dict[int, Any] = {}
+        self._thread, self._lock = threading.local(), threading.Lock()
+        self._running, self._busy_until = 0, -math.inf
+        self._names = [output.any_name for output in self._model(streams=1).outputs]
+        # The first read of a tensor sets up OpenVINO's link to NumPy, and deadlocks if two threads race.
         _ = openvino.Tensor(openvino.Type.u8, [1]).data
 
     def __call__(
         self, images: NDArray[np.uint8], levels: NDArray[np.uint8] | None
     ) -> dict[str, NDArray[np.float32]]:
-        if not hasattr(self._thread, "request"):
-            self._thread.request = self._model.create_infer_request()
-        outputs = self._thread.request.infer([images] if levels is None else [images, levels])
+        with self._request() as request:
+            outputs = request.infer([images] if levels is None else [images, levels])
         return dict(zip(self._names, outputs.values(), strict=True))
+
+    def _model(self, streams: int) -> Any:
+        if streams not in self._models:
+            settings = SETTINGS | {"NUM_STREAMS": str(streams)}
+            self._models[streams] = self._core.import_model(self._compiled, "CPU", settings)
+        return self._models[streams]
+
+    @contextlib.contextmanager
+    def _request(self) -> Iterator[Any]:
+        """This thread's request, on two streams if calls have overlapped lately, and otherwise on one."""
+        with self._lock:
+            if self._running:
+                self._busy_until = time.monotonic() + BUSY_SECONDS
+            streams = 2 if time.monotonic() < self._busy_until else 1
+            if getattr(self._thread, "streams", None) != streams:
+                self._thread.request = self._model(streams).create_infer_request()
+                self._thread.streams = streams
+            self._running += 1
+        try:
+            yield self._thread.request
+        finally:
+            with self._lock:
+                self._running -= 1
+
+
+def _compile(core: Any, contents: bytes, source: object) -> tuple[ModelSpec, bytes]:
+    try:
+        model = core.read_model(contents)
+    except RuntimeError as error:
+        raise ModelError(f"{source} is damaged or not an ONNX file") from error
+    key = ["framework", METADATA_KEY]
+    spec = ModelSpec.from_json(model.get_rt_info(key).astype(str) if model.has_rt_info(key) else None, source)
+    if not model.is_dynamic():
+        raise ModelError(f"{source} takes one size only, and counting needs several: export without --size")
+    return spec, core.compile_model(model, "CPU", SETTINGS).export_model().getvalue()
+
+
+def _load_cached(core: Any, path: Path) -> tuple[ModelSpec, bytes]:
+    """Compiling takes several times as long as loading its result. A cache that fails is passed over.
+
+    An entry is three lines: a checksum of the other two, the spec, and OpenVINO's bytes.
+    """
+    contents = path.read_bytes()
+    processor = [core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+    setting = (openvino.__version__, processor, os.environ.get("ONEDNN_MAX_CPU_ISA"), SETTINGS)
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "nearfar")  # noqa: PTH111
+    entry = folder / f"{_digest(contents + repr(setting).encode()).decode()}.compiled"
+    with contextlib.suppress(OSError):
+        checksum, _, body = entry.read_bytes().partition(b"\n")
+        if checksum == _digest(body):
+            text, _, blob = body.partition(b"\n")
+            return ModelSpec.from_json(text.decode(), path), blob
+    spec, compiled = _compile(core, contents, path)
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        body = spec.to_json().encode() + b"\n" + compiled
+        write_atomically(entry, _digest(body) + b"\n" + body)
+        for old in sorted(folder.glob("*.compiled"), key=os.path.getmtime)[:-CACHED_MODELS]:
+            old.unlink()
+    return spec, compiled
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).hexdigest().encode()

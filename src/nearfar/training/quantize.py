@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 from nearfar.counting.openvino_backend import Inputs, OpenVinoBackend
 
 WEIGHT_LIMIT = 64
-"""Without VNNI, x86 adds pairs of 8-bit products in 16 bits. 2 x 255 x 64 still fits, so nothing saturates."""
+"""Without VNNI, x86 adds pairs of 8-bit products in 16 bits. 2 x 255 x 64 fits, so nothing saturates."""
 RANGE_QUANTILE = 0.95
 """A tensor's range holds all the values of this share of the calibration crops."""
 
