@@ -62,6 +62,8 @@ class Calibration:
 
     threshold: float = 0.5
     """Without a count head: the score above which an anchor is a head."""
+    count_scale: float = 1.0
+    """With a count head: the factor on its density."""
     interval_scale: float = 1.0
     """The half-width of the 90% interval, in units of `metrics.intervals.error_scale`."""
 

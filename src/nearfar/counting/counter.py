@@ -88,7 +88,7 @@ class CrowdCounter:
             patch_levels(depth, network.tau, network.mu) if network.takes_levels else np.zeros(1, np.uint8)
         )
         heads = self._heads(image, bands)
-        scale = error_scale(len(heads.scores), heads.doubt)
+        scale = error_scale(heads.scores, heads.doubt)
         return Result(
             points=heads.points_xy.clip(0, np.array(image.size, np.float32) - np.float32(0.01)),
             scores=heads.scores,
@@ -101,9 +101,9 @@ class CrowdCounter:
         )
 
     def _heads(self, image: Image.Image, bands: NDArray[np.uint8]) -> Heads:
-        greatest = self._max_side / max(image.size)
+        greatest, count_scale = self._max_side / max(image.size), self.spec.calibration.count_scale
         if self._zoom == "auto":
-            return by_density(survey(self._backend, Zoomable(image), greatest), image.size)
+            return by_density(survey(self._backend, Zoomable(image), greatest), image.size, count_scale)
         width, height = view_size(image.size, min(self._zoom, greatest))
         if width * height > 1.1 * MAX_PIXELS:  # rounding to the network's sizes may add a little
             raise ImageError(f"at zoom {self._zoom:g} it would pass the limit of {MAX_PIXELS:,} pixels")
@@ -115,7 +115,7 @@ class CrowdCounter:
             )
         view = look(self._backend, Zoomable(image), np.ones((rows, columns), bool), levels)
         if self.spec.network.count_head:
-            return by_density([(view, np.ones((rows, columns), np.float32))], image.size)
+            return by_density([(view, np.ones((rows, columns), np.float32))], image.size, count_scale)
         return by_threshold(view, self.spec.calibration.threshold)
 
 

@@ -13,11 +13,11 @@ from nearfar.counting.view import View
 
 Floats = NDArray[np.float32]
 
-FAINT = 0.1
+FAINT = 0.06
 """Density that adds up to less than this, over a head's neighbourhood, is background."""
-SAME_HEAD = 0.5
+SAME_HEAD = 0.7
 """Candidates closer than this share of a head's width mark the same head."""
-BLOCK = 32
+BLOCK = 64
 """The side, in pixels of the closest view, of the blocks in which points follow the density."""
 
 
@@ -43,11 +43,11 @@ def by_threshold(view: View, threshold: float) -> Heads:
     return Heads(view.points_xy[kept], view.scores[kept], sizes)
 
 
-def by_density(views: Iterable[tuple[View, Floats]], size_wh: tuple[int, int]) -> Heads:
+def by_density(views: Iterable[tuple[View, Floats]], size_wh: tuple[int, int], count_scale: float) -> Heads:
     """`views` come with the share of each cell that they count, coarsest first."""
     masses, marks, doubt = [], [], 0.0
     for view, share in views:
-        density = view.maps["density"]
+        density = view.maps["density"] * np.float32(count_scale)
         doubt += float((view.maps["doubt"] * share).sum())
         share = share * (nearby(density, 2) / FAINT - 0.5).clip(0, 1)  # noqa: PLW2901
         cells = np.flatnonzero(density * share > 1e-5)

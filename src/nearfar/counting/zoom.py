@@ -16,51 +16,77 @@ from nearfar.counting.view import View, grid_shape, look
 from nearfar.imaging.tile import Zoomable, resized, view_size
 
 STANDARD_PIXELS = 1024 * 768
-COARSE_VIEWS = 3
-"""Views below the standard size. In the first, a head that fills half the picture is 50 pixels wide."""
-GREATEST_ZOOM = 1.5
-NEAR_SIZE = 20.0
+COARSE_VIEWS = 4
+"""Views below the standard size. In the first, a head that fills half the picture is 30 pixels wide."""
+GLANCE = 2
+"""The view that is looked at first. Those before it are needed only for huge heads."""
+GREATEST_ZOOM = 3.0
+NEAR_SIZE = 16.0
 """A coarse view counts the heads that are at least this wide in it."""
-CLEAR_SIZE = 8.0
+CLEAR_SIZE = 12.0
 """From the standard view on, heads of this width gain nothing from a closer look."""
 SEARCH_ZOOM = 0.45
 """Below this zoom a countable head can be invisible, so ground that seems empty is looked at again."""
-TRACE = 0.1
+SHARP_ZOOM = 0.75
+"""From this zoom on, a closer view shows hardly any more of the photo's pixels."""
+TRACE = 0.3
 """This much of a person is reason to look closer."""
+THRONG = 25.0
+"""Enlarging past the photo's own pixels pays only where this many small heads stand together."""
 
 
 def zooms(size_wh: tuple[int, int], greatest: float) -> list[float]:
     """Rising zooms, with the standard view, or the closest that is allowed, at index COARSE_VIEWS."""
     standard = math.sqrt(STANDARD_PIXELS / (size_wh[0] * size_wh[1]))
-    steps = [min(standard, GREATEST_ZOOM, greatest) / 2**step for step in range(COARSE_VIEWS, -1, -1)]
-    while steps[-1] < 0.8 * min(1, greatest):
-        steps.append(min(2 * steps[-1], 1, greatest))
+    greatest = min(greatest, GREATEST_ZOOM)
+    steps = [min(standard, greatest) / 2**step for step in range(COARSE_VIEWS, -1, -1)]
+    while 1.5 * steps[-1] < greatest:
+        steps.append(min(2 * steps[-1], greatest))
     return steps
 
 
 def survey(backend: Backend, image: Zoomable, greatest: float) -> Iterator[tuple[View, NDArray[np.float32]]]:
     """Views, each with the share of every cell that it counts. At any place the shares add up to 1."""
     steps = zooms(image.size, greatest)
-    first, *finer = (grid_shape(view_size(image.size, zoom)) for zoom in steps)
-    remaining = np.ones(first, np.float32)
-    view = look(backend, image, remaining > 0)
-    for index, shape in enumerate(finer):
-        density = view.maps["density"]
-        small = density * _below(view.maps["log_size"], NEAR_SIZE if index < COARSE_VIEWS else CLEAR_SIZE)
-        large_nearby, small_nearby = nearby(density - small, 2), nearby(small, 2)
-        settled = ((large_nearby / (large_nearby + small_nearby + 0.1) - 0.35) / 0.3).clip(0, 1)
-        passed = remaining * (1 - settled)
-        unsettled = passed > 0.05
-        if steps[index] >= SEARCH_ZOOM:
-            unsettled &= small_nearby > TRACE
+    shapes = [grid_shape(view_size(image.size, zoom)) for zoom in steps]
+    glance = look(backend, image, np.ones(shapes[GLANCE], bool))
+    first = 0 if _may_hold_huge_heads(glance) else GLANCE
+    view = glance if first == GLANCE else look(backend, image, np.ones(shapes[first], bool))
+    remaining = np.ones(shapes[first], np.float32)
+    for index, shape in enumerate(shapes[first + 1 :], first):
+        passed, unsettled = _unsettled(view, remaining, steps[index], coarse=index < COARSE_VIEWS)
         wanted = resized(unsettled.astype(np.float32), shape) > 0
         if not wanted.any():
             break
-        closer = look(backend, image, wanted)
+        closer = glance if index + 1 == GLANCE else look(backend, image, wanted)
         seen = closer.seen.astype(np.float32)
         yield view, remaining - passed * resized(seen, passed.shape)
         view, remaining = closer, resized(passed, shape) * seen
     yield view, remaining
+
+
+def _may_hold_huge_heads(view: View) -> bool:
+    """A head that is far too large shows as a faint large one, or as nobody at all."""
+    density = view.maps["density"]
+    large = density * (1 - _below(view.maps["log_size"], 2 * NEAR_SIZE))
+    return bool(large.sum() > 0.1 or density.sum() < 5)
+
+
+def _unsettled(
+    view: View, remaining: NDArray[np.float32], zoom: float, coarse: bool
+) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    """The share of each cell that a closer view would count better, and the cells that are worth one."""
+    density = view.maps["density"]
+    small = density * _below(view.maps["log_size"], NEAR_SIZE if coarse else CLEAR_SIZE)
+    large_nearby, small_nearby = nearby(density - small, 2), nearby(small, 2)
+    settled = ((large_nearby / (large_nearby + small_nearby + 0.1) - 0.35) / 0.3).clip(0, 1)
+    passed = remaining * (1 - settled)
+    worth = passed > 0.05
+    if zoom >= SEARCH_ZOOM:
+        worth &= small_nearby > TRACE
+    if zoom >= SHARP_ZOOM and not coarse:
+        worth &= nearby(small, 5) > THRONG
+    return passed, worth
 
 
 def _below(log_size: NDArray[np.float32], size: float) -> NDArray[np.float32]:

@@ -13,8 +13,12 @@ from nearfar.core.spec import CELL, INPUT_MULTIPLE
 
 CORE = 1536
 """The longest side of the part of a tile that is kept."""
-MARGIN = 64
+MARGIN = 32
 """Context around that part."""
+WINDOW_STEPS = (256, 64)
+"""Windows come in few widths and heights, since a back end prepares anew for each size that it meets."""
+
+Span = tuple[int, int]
 
 
 class Box(NamedTuple):
@@ -48,25 +52,29 @@ def view_size(size_wh: tuple[int, int], zoom: float) -> tuple[int, int]:
 def tiles(wanted: NDArray[np.bool_]) -> Iterator[Tile]:
     """Tiles whose cores cover every true cell of a view's (h, w) grid."""
     height, width = (side * CELL for side in wanted.shape)
-    for (top, bottom), (left, right) in itertools.product(_spans(height), _spans(width)):
-        inside = wanted[Box(left, top, right, bottom).slices(CELL)]
+    for rows, columns in itertools.product(_spans(height), _spans(width)):
+        inside = wanted[Box(columns[0], rows[0], columns[1], rows[1]).slices(CELL)]
         if inside.any():
-            (x0, x1), (y0, y1) = _extent(inside, left), _extent(inside.T, top)
-            window = Box(
-                max(x0 - MARGIN, 0), max(y0 - MARGIN, 0), min(x1 + MARGIN, width), min(y1 + MARGIN, height)
-            )
-            yield Tile(window, Box(x0, y0, x1, y1))
+            across = _window_and_core(inside.any(axis=0), columns, width, WINDOW_STEPS[0])
+            down = _window_and_core(inside.any(axis=1), rows, height, WINDOW_STEPS[1])
+            yield Tile(*(Box(x0, y0, x1, y1) for (x0, x1), (y0, y1) in zip(across, down, strict=True)))
 
 
-def _spans(length: int) -> list[tuple[int, int]]:
+def _spans(length: int) -> list[Span]:
     edges = np.linspace(0, length // INPUT_MULTIPLE, math.ceil(length / CORE) + 1).round() * INPUT_MULTIPLE
     return list(itertools.pairwise(edges.astype(int).tolist()))
 
 
-def _extent(cells: NDArray[np.bool_], start: int) -> tuple[int, int]:
-    """The span of the columns that hold a true cell, widened to the sizes that the network takes."""
-    blocks = np.flatnonzero(cells.any(axis=0)) * CELL // INPUT_MULTIPLE
-    return start + int(blocks[0]) * INPUT_MULTIPLE, start + (int(blocks[-1]) + 1) * INPUT_MULTIPLE
+def _window_and_core(cells: NDArray[np.bool_], span: Span, length: int, step: int) -> tuple[Span, Span]:
+    """Along one axis of a view of `length`, around the true `cells` of `span`."""
+    blocks = np.flatnonzero(cells) * CELL // INPUT_MULTIPLE
+    start = max(span[0] + int(blocks[0]) * INPUT_MULTIPLE - MARGIN, 0)
+    stop = min(span[0] + (int(blocks[-1]) + 1) * INPUT_MULTIPLE + MARGIN, length)
+    size = min(math.ceil((stop - start) / step) * step, length)
+    start = min(start, length - size)
+    stop = start + size
+    core = max(start + MARGIN * (start > 0), span[0]), min(stop - MARGIN * (stop < length), span[1])
+    return (start, stop), core
 
 
 class Zoomable:

@@ -4,16 +4,22 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 COVERAGE = 0.9
 
 
-def error_scale(count: int, doubt: float | None) -> float:
-    """How large an error to expect, up to one factor that calibration finds.
+def error_scale(scores: NDArray[np.float32], doubt: float | None) -> float:
+    """How large an error to expect of a count with these scores, up to one factor that calibration finds.
 
-    `doubt` is the sum of the errors that the count head expects in each part of the image.
+    `doubt` is the sum of the errors that the count head expects in each part of the image. It is learned on
+    the training images and varies too little on others, so it is weighed by how low the scores are.
     """
-    return 0.2 * (count + 1) if doubt is None else doubt + 0.5
+    count = len(scores)
+    if doubt is None:
+        return 0.2 * (count + 1)
+    unsure = 1 - float(scores.sum(dtype=np.float64)) / (count + 1)
+    return 10 * doubt * math.pow(unsure, 1.5) + 0.15 * math.sqrt(count) + 0.2
 
 
 def interval(count: int, scale: float, factor: float) -> tuple[int, int]:

@@ -48,9 +48,9 @@ def calibrate(
         threshold = round(float(THRESHOLDS[np.abs(counts - truths[:, None]).mean(axis=0).argmin()]), 2)
         kept = [int((image.scores > threshold).sum()) for image in found]
         found = [
-            Found(image.points_xy[:count], image.scores[:count], error_scale(count, None))
+            Found(image.points_xy[:count], image.scores[:count], error_scale(image.scores[:count], None))
             for image, count in zip(found, kept, strict=True)
         ]
     errors = [len(image.scores) - truth for image, truth in zip(found, truths, strict=True)]
     factor = fit_factor(errors, [image.error_scale for image in found])
-    return replace(spec, calibration=Calibration(threshold, factor)), found
+    return replace(spec, calibration=Calibration(threshold, interval_scale=factor)), found
