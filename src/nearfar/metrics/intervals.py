@@ -19,7 +19,8 @@ def error_scale(scores: NDArray[np.float32], doubt: float | None) -> float:
     if doubt is None:
         return 0.2 * (count + 1)
     unsure = 1 - float(scores.sum(dtype=np.float64)) / (count + 1)
-    return 10 * doubt * math.pow(unsure, 1.5) + 0.15 * math.sqrt(count) + 0.2
+    shared = 0.3 * count**2 / (count + 250)  # a large crowd's errors lean one way, however sure each head is
+    return 10 * doubt * math.pow(unsure, 1.5) + shared + 0.15 * math.sqrt(count) + 0.2
 
 
 def interval(count: int, scale: float, factor: float) -> tuple[int, int]:
