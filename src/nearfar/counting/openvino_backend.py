@@ -56,7 +56,7 @@ class OpenVinoBackend:
         self, images: NDArray[np.uint8], levels: NDArray[np.uint8] | None
     ) -> dict[str, NDArray[np.float32]]:
         with self._request() as request:
-            outputs = request.infer([images] if levels is None else [images, levels])
+            outputs = request.infer([images] if levels is None else [images, levels], share_inputs=True)
         return dict(zip(self._names, outputs.values(), strict=True))
 
     def _model(self, streams: int) -> Any:
