@@ -8,16 +8,20 @@ from nearfar.datasets.labels import read_points
 from nearfar.datasets.sample import Sample
 
 
+class AbsentSplitError(DataError):
+    """This copy of a benchmark lacks a whole split, which matters only to those who ask for it."""
+
+
 def subfolder(folder: Path, *spellings: str) -> Path | None:
     """The child of `folder` that has one of these lower-case names, in any case."""
     children = sorted(folder.iterdir()) if folder.is_dir() else []
     return next((child for child in children if child.name.lower() in spellings and child.is_dir()), None)
 
 
-def require_subfolder(folder: Path, *spellings: str) -> Path:
+def require_subfolder(folder: Path, *spellings: str, error: type[DataError] = DataError) -> Path:
     found = subfolder(folder, *spellings)
     if found is None:
-        raise DataError(f"{folder} has no {' or '.join(spellings)} folder.")
+        raise error(f"{folder} has no {' or '.join(spellings)} folder.")
     return found
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nearfar.datasets.folders import labelled_jpegs, require_subfolder
+from nearfar.datasets.folders import AbsentSplitError, labelled_jpegs, require_subfolder
 from nearfar.datasets.sample import Sample
 from nearfar.datasets.splits import Split
 
@@ -12,5 +12,5 @@ def recognises(folder: Path) -> bool:
 
 
 def load(folder: Path, split: Split) -> list[Sample]:
-    side = require_subfolder(folder, split)
+    side = require_subfolder(folder, split, error=AbsentSplitError)
     return labelled_jpegs(require_subfolder(side, "images"), lambda stem: side / "gt" / f"{stem}.txt")

@@ -17,7 +17,7 @@ def read_points(path: Path) -> NDArray[np.float32]:
     if not path.is_file():
         raise DataError(f"The label file {path} is missing.")
     try:
-        points_xy = np.asarray(_READERS[path.suffix](path), dtype=np.float32)
+        points_xy = np.asarray(_READERS[path.suffix.lower()](path), dtype=np.float32)
     except KeyError as error:
         raise DataError(f"The label file {path} has no field {error}.") from error
     except Exception as error:  # SciPy alone raises half a dozen types for a damaged file.

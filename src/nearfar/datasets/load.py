@@ -1,56 +1,59 @@
-"""Recognises a benchmark from its folder, as downloaded, and loads one split."""
+"""Load one split of a benchmark, or of a user's own labelled images."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple, cast, get_args
+from typing import cast, get_args
 
 import numpy as np
 
 from nearfar.core.errors import DataError, UsageError
-from nearfar.datasets import jhu, nwpu, shanghaitech, ucf
+from nearfar.datasets import benchmarks
+from nearfar.datasets.own.choice import warn_of_unused_label
+from nearfar.datasets.problems import Findings, Problem
 from nearfar.datasets.sample import Sample
 from nearfar.datasets.splits import Split
 from nearfar.imaging.formats import IMAGE_SUFFIXES
 
 
-class _Benchmark(NamedTuple):
-    name: str
-    recognises: Callable[[Path], bool]
-    load: Callable[[Path, Split], list[Sample]]
+def load_dataset(
+    path: Path,
+    split: str,
+    fold: int | None = None,
+    label: str | None = None,
+    *,
+    on_warning: Callable[[Problem], None] | None = None,
+) -> list[Sample]:
+    """The `train`, `val` or `test` images at `path`, in a fixed order.
 
-
-_CC_50 = _Benchmark("UCF_CC_50", ucf.recognises_cc_50, ucf.load_cc_50)
-_BENCHMARKS = (
-    _Benchmark("ShanghaiTech", shanghaitech.recognises, shanghaitech.load),
-    _CC_50,
-    _Benchmark("UCF-QNRF", ucf.recognises_qnrf, ucf.load_qnrf),
-    _Benchmark("NWPU-Crowd", nwpu.recognises, nwpu.load),
-    _Benchmark("JHU-Crowd++", jhu.recognises, jhu.load),
-)
-
-
-def load_dataset(path: Path, split: str, fold: int | None = None) -> list[Sample]:
-    """The `train`, `val` or `test` images of the benchmark at `path`, in a fixed order.
-
-    ShanghaiTech's root gives Part A and then Part B. Only UCF_CC_50 takes a `fold`, from 0 to 4.
+    `path` is a benchmark, a folder of labelled images, or one label file. ShanghaiTech's root gives Part A and
+    then Part B. Only UCF_CC_50 takes a `fold`, from 0 to 4. `label` keeps only the marks of that name.
+    Own images that are not divided into splits are all in `test`, besides being in `train` or `val`.
     """
     if split not in get_args(Split):
         raise UsageError(f"There is no split {split!r}. Choose train, val or test.")
-    return [
-        sample
-        for part in shanghaitech.find_parts(path)
-        for sample in _load_part(part, cast(Split, split), fold)
-    ]
+    findings = Findings()
+    if benchmark := benchmarks.recognise(path, fold):
+        samples = benchmarks.load_split(benchmark, path, cast(Split, split), fold)
+        if label is not None:
+            warn_of_unused_label(path, findings)
+    else:
+        samples = _load_own(path, split, label, findings)
+    if on_warning:
+        for problem in findings.problems:
+            on_warning(problem)
+    return samples
 
 
 def dataset_name(path: Path) -> str:
-    """Which benchmark `path` holds, such as "ShanghaiTech"."""
-    return _recognise(shanghaitech.find_parts(path)[0]).name
+    """Which benchmark `path` holds, such as "ShanghaiTech", or else "Own labels"."""
+    benchmark = benchmarks.recognise(path)
+    return benchmark.name if benchmark else benchmarks.OWN
 
 
 def load_negatives(folder: Path) -> list[Sample]:
     """Every image in and below `folder`, as a scene with nobody in it."""
-    _require_folder(folder)
+    if not folder.is_dir():
+        raise DataError(f"{folder} is not a folder." if folder.exists() else f"{folder} does not exist.")
     files = (path for path in sorted(folder.rglob("*")) if path.is_file() and not path.name.startswith("."))
     paths = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
     if not paths:
@@ -58,26 +61,24 @@ def load_negatives(folder: Path) -> list[Sample]:
     return [Sample(path, np.zeros((0, 2), np.float32)) for path in paths]
 
 
-def _load_part(folder: Path, split: Split, fold: int | None) -> list[Sample]:
-    benchmark = _recognise(folder)
-    if fold is None:
-        return benchmark.load(folder, split)
-    if benchmark is not _CC_50:
-        raise UsageError(f"{benchmark.name} has no folds: --fold is for UCF_CC_50.")
-    return ucf.load_cc_50(folder, split, fold)
+def _load_own(path: Path, split: str, label: str | None, findings: Findings) -> list[Sample]:
+    from nearfar.datasets.likeness import glance_at, group_alike
+    from nearfar.datasets.own.reading import read_own
+    from nearfar.datasets.own.validation import complete_splits
 
-
-def _recognise(folder: Path) -> _Benchmark:
-    _require_folder(folder)
-    for benchmark in _BENCHMARKS:
-        if benchmark.recognises(folder):
-            return benchmark
-    names = ", ".join(benchmark.name for benchmark in _BENCHMARKS)
-    raise DataError(
-        f"{folder} is not a known dataset. Give the top folder, as downloaded, of one of: {names}."
-    )
-
-
-def _require_folder(path: Path) -> None:
-    if not path.is_dir():
-        raise DataError(f"{path} is not a folder." if path.exists() else f"{path} does not exist.")
+    given = read_own(path, label, findings).splits
+    findings.raise_errors()
+    if split == "test" and not any(given.values()):
+        heading = "With no test split, every image is scored. For a model trained on them, use --split val"
+        findings.warn("no-test", path, heading)
+        return list(given)
+    splits: Mapping[Sample, Split | None] = given
+    if split != "test":
+        groups = [] if "val" in given.values() else group_alike(glance_at(list(given), findings))
+        findings.raise_errors()
+        splits = complete_splits(path, given, groups, findings)
+    samples = [sample for sample, side in splits.items() if side == split]
+    if not samples:
+        hints = {"test": " Use --split val.", "val": " Setting one aside takes two training images."}
+        raise DataError(f"{path} has no {split} images.{hints.get(split, '')}")
+    return samples

@@ -3,19 +3,20 @@
 from pathlib import Path
 
 from nearfar.core.errors import DataError
-from nearfar.datasets.folders import jpegs, require_subfolder, subfolder
+from nearfar.datasets.folders import AbsentSplitError, jpegs, require_subfolder, subfolder
 from nearfar.datasets.labels import read_points
 from nearfar.datasets.sample import Sample
 from nearfar.datasets.splits import Split
 
 
 def recognises(folder: Path) -> bool:
-    return subfolder(folder, "jsons", "mats") is not None
+    has_lists = any((folder / f"{split}.txt").is_file() for split in ("train", "val", "test"))
+    return has_lists and subfolder(folder, "jsons", "mats") is not None
 
 
 def load(folder: Path, split: Split) -> list[Sample]:
     if split == "test":
-        raise DataError("NWPU-Crowd publishes no labels for its test images. Use --split val.")
+        raise AbsentSplitError("NWPU-Crowd publishes no labels for its test images. Use --split val.")
     labels = require_subfolder(folder, "jsons", "mats")
     suffix = ".json" if labels.name.lower() == "jsons" else ".mat"
     # The download unpacks to images_part1 to images_part5, which most users then merge into images.
@@ -36,5 +37,6 @@ def _listed_stems(listing: Path) -> list[str]:
     try:
         lines = listing.read_text(encoding="utf-8-sig").splitlines()
     except (OSError, UnicodeError) as error:
-        raise DataError(f"The list {listing} cannot be read: {error}") from error
+        failure = DataError if listing.exists() else AbsentSplitError
+        raise failure(f"The list {listing} cannot be read: {error}") from error
     return [line.split()[0] for line in lines if line.strip()]

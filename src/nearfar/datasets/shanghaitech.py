@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nearfar.datasets.folders import labelled_jpegs, require_subfolder, subfolder
+from nearfar.datasets.folders import AbsentSplitError, labelled_jpegs, require_subfolder, subfolder
 from nearfar.datasets.sample import Sample
 from nearfar.datasets.splits import Split, carve
 
@@ -20,11 +20,12 @@ def find_parts(path: Path) -> list[Path]:
 
 
 def recognises(folder: Path) -> bool:
-    return subfolder(folder, "train_data", "test_data") is not None
+    sides = (subfolder(folder, "train_data"), subfolder(folder, "test_data"))
+    return any(side is not None and any(side.glob("*/GT_*.mat")) for side in sides)
 
 
 def load(folder: Path, split: Split) -> list[Sample]:
-    side = require_subfolder(folder, "test_data" if split == "test" else "train_data")
+    side = require_subfolder(folder, "test_data" if split == "test" else "train_data", error=AbsentSplitError)
     labels = require_subfolder(side, "ground_truth", "ground-truth")
     samples = labelled_jpegs(require_subfolder(side, "images"), lambda stem: labels / f"GT_{stem}.mat")
     if split == "test":

@@ -1,0 +1,79 @@
+"""What every reader gives: the marks that one file has for one image."""
+
+import math
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearfar.core.errors import DataError
+
+LARGEST = 1e9
+"""Beyond any pixel."""
+LINES_LEFT_OUT = "Shapes that mark no single object are left out"
+
+
+@dataclass(eq=False)
+class Entry:
+    file: Path
+    format: str
+    image: str | None = None
+    """As written in the file. None for the image that the file is named after."""
+    place: str = ""
+    """Where in the file, such as "line 3"."""
+    size_wh: tuple[float, float] | None = None
+    """The size of the image that was labelled, if the file says."""
+    in_fractions: bool = False
+    """Whether coordinates run from 0 to 1 across the image."""
+    subset: str = ""
+    coordinates: "array[float]" = field(default_factory=lambda: array("d"))
+    labels: list[str] = field(default_factory=list)
+    """One for each mark, empty where it has no name."""
+    remarks: list[tuple[str, str, str]] = field(default_factory=list)
+    """Warnings, as heading, detail, and the label that they concern, if any."""
+
+    @property
+    def where(self) -> str:
+        return f"{self.file}, {self.place}" if self.place else str(self.file)
+
+    @property
+    def points_xy(self) -> NDArray[np.float64]:
+        return np.array(self.coordinates).reshape(-1, 2)
+
+    def add(self, outline_xy: Sequence[Sequence[float]], label: str = "") -> None:
+        """Mark the centre of the box around one or more points."""
+        self.coordinates.extend((min(axis) + max(axis)) / 2 for axis in zip(*outline_xy, strict=True))
+        self.labels.append(label.strip())
+
+    def remark(self, heading: str, detail: str, label: str = "") -> None:
+        self.remarks.append((heading, detail, label))
+
+
+def refusal(file: Path, place: str | int, cause: str) -> DataError:
+    """The error for a place in a file. A number is a line."""
+    place = f"line {place}" if isinstance(place, int) else place
+    return DataError(f"{file}, {place}: {cause}." if place else f"{file}: {cause}.")
+
+
+def plain_number(value: object) -> float | None:
+    """A JSON or XML value as a coordinate, or None if it cannot be one."""
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return None
+    try:
+        number = float(value)
+    except (ValueError, OverflowError):
+        return None
+    return number if math.fabs(number) < LARGEST else None
+
+
+def read_lines(file: Path) -> list[str]:
+    try:
+        text = file.read_text(encoding="utf-8-sig")
+    except UnicodeError as error:
+        raise refusal(file, "", "it is not UTF-8 text. Save it as UTF-8") from error
+    if "\0" in text:
+        raise refusal(file, "", "it holds zero bytes, so it is damaged or not UTF-8 text. Save it as UTF-8")
+    return text.split("\n")

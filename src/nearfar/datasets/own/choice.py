@@ -1,0 +1,51 @@
+"""Keep the marks that have the names the user chose."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearfar.core.errors import UsageError
+from nearfar.datasets.formats.entry import Entry
+from nearfar.datasets.problems import Findings
+from nearfar.imaging.walk import folded
+
+_NAMES_SHOWN = 12
+
+
+class Choice:
+    """`label` is a name, or several with commas between, in any case. None keeps every mark."""
+
+    def __init__(self, path: Path, entries: Sequence[Entry], label: str | None, findings: Findings) -> None:
+        self.counts = Counter(name for entry in entries for name in entry.labels)
+        self._wanted: set[str] | None = None
+        known = set(map(folded, self.counts))
+        if label is None:
+            if len(known) > 1:
+                heading = "Marks of every name are counted; --label NAME chooses"
+                findings.warn("several-labels", path, heading, self._listing())
+        elif not any(known):
+            warn_of_unused_label(path, findings)
+        else:
+            whole = folded(label.strip())
+            self._wanted = {whole} if whole in known else {name.strip() for name in whole.split(",")}
+            if unknown := sorted(self._wanted - known):
+                raise UsageError(f"{path} has no label {unknown[0]!r}. It has: {self._listing()}.")
+            if "" in known - self._wanted:
+                findings.warn("several-labels", path, "Marks without a name are left out", f"{self.counts['']:,}")
+
+    def keeps(self, name: str) -> bool:
+        return self._wanted is None or folded(name) in self._wanted
+
+    def points_of(self, entry: Entry) -> NDArray[np.float64]:
+        return entry.points_xy[np.array([self.keeps(name) for name in entry.labels], bool)]
+
+    def _listing(self) -> str:
+        names = [f"{name or 'unnamed'} {count:,}" for name, count in self.counts.most_common(_NAMES_SHOWN)]
+        return ", ".join(names) + (", ..." if len(self.counts) > _NAMES_SHOWN else "")
+
+
+def warn_of_unused_label(path: Path, findings: Findings) -> None:
+    findings.warn("several-labels", path, "--label has no effect where marks have no names")

@@ -1,0 +1,78 @@
+"""Put labels into pixels of the upright image.
+
+Some tools show a photo as its EXIF orientation says, and others as it is stored. A sideways photo gives the
+tool away, by the size that it recorded or by where the points fit. Photos that show nothing follow the others.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearfar.datasets.formats.entry import Entry, refusal
+from nearfar.datasets.point_checks import far_outside
+from nearfar.datasets.problems import Findings
+from nearfar.imaging.glance import Shape
+
+_Frame = Literal["stored", "upright"]
+_ROUNDING = 0.01
+
+
+class Labelled(NamedTuple):
+    entry: Entry
+    points_xy: NDArray[np.float64]
+    shape: Shape
+
+
+def to_upright(labelled: Sequence[Labelled], findings: Findings) -> Iterator[NDArray[np.float64] | None]:
+    """The points of each, or None for one whose labels are of another image."""
+    frames = [_evident_frame(one) for one in labelled]
+    seen: dict[str, set[_Frame | None]] = defaultdict(set)
+    for one, frame in zip(labelled, frames, strict=True):
+        seen[one.entry.format].add(frame)
+    for one, evident in zip(labelled, frames, strict=True):
+        others = seen[one.entry.format] - {None}
+        frame = evident or (others.pop() if len(others) == 1 else None)
+        if one.shape.is_turned and len(one.points_xy) and frame != "upright":
+            heading = (
+                "Labels fit these photos only before their EXIF rotation, and were turned with them"
+                if frame
+                else "Labels on EXIF-rotated photos are taken to be of the upright view; check the preview"
+            )
+            findings.warn("rotated", one.entry.file, heading, one.entry.image or "")
+        points_xy = None
+        with findings.catching("wrong-size", one.entry.file):
+            points_xy = _converted(one, frame == "stored", findings)
+        yield points_xy
+
+
+def _evident_frame(one: Labelled) -> _Frame | None:
+    stored_wh, upright_wh = one.shape.stored_wh, one.shape.upright_wh
+    if stored_wh == upright_wh:
+        return None
+    if one.entry.size_wh:
+        stored, upright = (_same_aspect(one.entry.size_wh, size_wh) for size_wh in (stored_wh, upright_wh))
+    else:
+        stored, upright = (not far_outside(one.points_xy, wh).any() for wh in (stored_wh, upright_wh))
+    return None if stored == upright else "stored" if stored else "upright"
+
+
+def _converted(one: Labelled, stored: bool, findings: Findings) -> NDArray[np.float64]:
+    entry, points_xy = one.entry, one.points_xy
+    size_wh = one.shape.stored_wh if stored else one.shape.upright_wh
+    if entry.size_wh and entry.size_wh != size_wh:
+        sizes = "labelled at {:g} x {:g}, but the image is {} x {}".format(*entry.size_wh, *size_wh)
+        if not _same_aspect(entry.size_wh, size_wh):
+            raise refusal(entry.file, entry.place, f"{entry.image or 'it'} was {sizes}")
+        findings.warn("resized", entry.file, "Labels are scaled to images that were resized", sizes)
+    if entry.in_fractions:
+        points_xy = points_xy * size_wh
+    elif entry.size_wh:
+        points_xy = points_xy * np.divide(size_wh, entry.size_wh)
+    return one.shape.turn_upright(points_xy) if stored else points_xy
+
+
+def _same_aspect(first_wh: tuple[float, float], second_wh: tuple[float, float]) -> bool:
+    return abs(first_wh[0] * second_wh[1] / (first_wh[1] * second_wh[0]) - 1) <= _ROUNDING

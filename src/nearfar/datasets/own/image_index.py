@@ -1,0 +1,120 @@
+"""Find the image that a label is about, though its path was written on another machine."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from nearfar.core.errors import DataError
+from nearfar.datasets.formats import cvat, labelme, labelstudio
+from nearfar.datasets.formats.entry import Entry
+from nearfar.datasets.formats.rows import names_an_image
+from nearfar.datasets.own.split_names import split_of_file, split_of_folders
+from nearfar.imaging.walk import folded, is_photo, walk
+
+LABEL_FOLDERS = frozenset({"labels", "label", "annotations", "gt", "ground_truth", "jsons", "mats", "txt"})
+_SAY_NOTHING = LABEL_FOLDERS | {"images", "image", "img", "imgs", "jpegimages", "", ".", ".."}
+"""Folders that do not tell one image from another: `labels/a/1.txt` is about `images/a/1.jpg`."""
+_UPLOAD_PREFIX = re.compile(r"(?<![^/])[0-9a-f]{8}-(?=[^/]+$)")
+_LABEL_AFFIX = re.compile(r"^gt_|_ann$", re.IGNORECASE)
+
+
+class NoImageError(DataError):
+    """No image has the name that a label gives."""
+
+
+class ImageIndex:
+    """The photos under `root`, by every ending of their paths. The folder is searched only if need be."""
+
+    def __init__(self, root: Path, photos: Sequence[Path] | None = None) -> None:
+        self.root = root
+        self._given = photos
+
+    def find(self, entry: Entry) -> Path:
+        written = entry.image and entry.image.replace("\\", "/")
+        if written and names_an_image(written):
+            folders = (cvat.IMAGE_FOLDER, "") if entry.format == cvat.NAME else ("",)
+            for folder in folders:
+                if path := existing_file(entry.file.parent / folder, written):
+                    return path
+        for name in _spellings(entry, written):
+            if matches := self._matches(entry, name):
+                if len(matches) > 1:
+                    raise DataError(
+                        f"{entry.where}: these labels could be of {matches[0]} or of {matches[1]}. "
+                        "Give the folder and the extension, or rename one."
+                    )
+                return matches[0]
+        wanted = f"the image {entry.image}" if entry.image else f"an image called {entry.file.stem}"
+        raise NoImageError(f"{entry.where}: {wanted} is not in {self.root}.")
+
+    def folders_of(self, path: Path) -> tuple[str, ...]:
+        """The folders between the root and a file. None, for a file outside the root."""
+        folders = Path(os.path.relpath(path, self.root)).parent.parts
+        return () if ".." in folders else folders
+
+    def _matches(self, entry: Entry, name: str) -> list[Path]:
+        key = _key([*self.folders_of(entry.file), *name.split("/")])
+        for start in range(len(key)):
+            if matches := self._by_ending.get(key[start:], []):
+                if start and key[start - 1] in self._folder_names:  # It names a folder that lacks this image.
+                    return [path for path in matches[:2] if _key(self._parts(path))[:-1] == key[start:-1]]
+                return self._narrowed(entry, matches, key[start:]) if len(matches) > 1 else matches
+        return []
+
+    def _narrowed(self, entry: Entry, matches: list[Path], ending: tuple[str, ...]) -> list[Path]:
+        """Of namesakes, those in the label's own split, or else the one with just this path."""
+        split = split_of_folders([entry.subset]) or (entry.image and split_of_file(entry.file.stem))
+        if split and (in_split := [p for p in matches if split_of_folders(self.folders_of(p)) == split]):
+            return in_split
+        in_subset = self._by_ending.get((folded(entry.subset), *ending))
+        return in_subset or [p for p in matches if len(_key(self._parts(p))) == len(ending)] or matches
+
+    def _parts(self, photo: Path) -> tuple[str, ...]:
+        return photo.relative_to(self.root).parts
+
+    @cached_property
+    def _by_ending(self) -> dict[tuple[str, ...], list[Path]]:
+        photos = self._given
+        if photos is None:
+            photos = [Path(found.path) for found in walk(str(self.root)) if is_photo(found.path)]
+        index = defaultdict(list)
+        for photo in photos:
+            *folders, name = _key(self._parts(photo))
+            for start in range(len(folders) + 1):
+                for last in (name, PurePosixPath(name).stem):
+                    index[*folders[start:], last].append(photo)
+        return dict(index)
+
+    @cached_property
+    def _folder_names(self) -> set[str]:
+        return {key[0] for key in self._by_ending if len(key) > 1}
+
+
+def existing_file(folder: Path, written: str) -> Path | None:
+    """The file at a path that a label file gives, which may be anything at all."""
+    path = folder / written.replace("\\", "/")
+    try:
+        if not path.is_file():
+            return None
+        tidy = Path(os.path.normpath(path))
+        return tidy if tidy.exists() and tidy.samefile(path) else path
+    except (OSError, ValueError):
+        return None
+
+
+def _spellings(entry: Entry, written: str | None) -> Iterator[str]:
+    if written:
+        yield written
+    if written and entry.format == labelstudio.NAME:
+        yield _UPLOAD_PREFIX.sub("", written)
+    if not written or entry.format == labelme.NAME:
+        yield entry.file.stem
+        yield _LABEL_AFFIX.sub("", entry.file.stem)
+
+
+def _key(parts: Iterable[str]) -> tuple[str, ...]:
+    *folders, name = map(folded, parts)
+    return (*(folder for folder in folders if folder not in _SAY_NOTHING), name)
