@@ -132,7 +132,7 @@ def test_intervals_hold_nine_new_counts_in_ten():
     rng, inside = np.random.default_rng(0), []
     for _ in range(200):
         counts = rng.integers(200, 3000, 60)
-        scales = np.array([error_scale(count, None) for count in counts])
+        scales = np.array([error_scale(np.ones(count), None) for count in counts])
         errors = np.round(0.3 * scales * rng.laplace(size=60))
         factor = fit_factor(errors[:39], scales[:39])
         for count, scale, error in zip(counts[39:], scales[39:], errors[39:], strict=True):

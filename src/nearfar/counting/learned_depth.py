@@ -15,9 +15,10 @@ def depth_from_heads(
 ) -> tuple[NDArray[np.float32], NDArray[np.uint8]]:
     """(h, w) depth in 0-1, larger where heads are smaller, and the level for heads of that size."""
     cell = max(size_wh) / CELLS
+    # Depth changes less along a row than down a column, so a head speaks for much of its row.
     across, down = (
-        1 / (1 + ((np.arange(max(1, round(side / cell)))[:, None] + 0.5 - axis / cell) / reach) ** 2) ** 2
-        for side, axis, reach in zip(size_wh, points_xy.T, (12, 4), strict=True)
+        1 / (1 + ((np.arange(max(1, round(side / cell)))[:, None] + 0.5 - axis / cell) / reach) ** 2) ** 3
+        for side, axis, reach in zip(size_wh, points_xy.T, (60, 6), strict=True)
     )
     log_size = (down * np.log(sizes)) @ across.T / (down @ across.T + 1e-30)
     return normalised_depth(-log_size), np.searchsorted(np.log(LEVEL_HEAD_SIZES), log_size).astype(np.uint8)
