@@ -20,7 +20,8 @@ from stand_ins import FakeCounter, FakeJob, start, write_photo
 import nearfar
 from nearfar.cli import main, progress
 from nearfar.cli.count_output import as_text
-from nearfar.jobs.inputs import Input, natural_key
+from nearfar.imaging.walk import natural_key
+from nearfar.jobs.inputs import Input
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 

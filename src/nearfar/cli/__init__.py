@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 import nearfar
+from nearfar.cli import data
 from nearfar.cli.count import count
 from nearfar.cli.eval import evaluate
 from nearfar.cli.export import export
@@ -27,6 +28,7 @@ app.command("eval")(evaluate)
 app.command("train")(train)
 app.command("export")(export)
 app.command("tables")(tables)
+app.add_typer(data.app, name="data")
 
 
 def _print_version(asked: bool) -> None:

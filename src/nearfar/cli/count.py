@@ -2,7 +2,8 @@
 
 import os
 import sys
-from contextlib import ExitStack, closing, redirect_stdout
+from contextlib import ExitStack, closing, nullcontext, redirect_stdout
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,9 +25,15 @@ from nearfar.core.errors import UsageError
 
 if TYPE_CHECKING:
     from nearfar.jobs.job import Job, Task
+    from nearfar.jobs.labels import LabelWriter
 
 _BROKEN_PIPE_STATUS = 141
 _LARGE_JOBS = "Large jobs"
+
+
+class LabelFormat(StrEnum):
+    LABELME = "labelme"
+    CVAT = "cvat"
 
 
 def count(
@@ -43,6 +50,10 @@ def count(
     save_depth: Annotated[
         bool, typer.Option("--save-depth", help="With --save: also draw depth and the near/far levels.")
     ] = False,
+    labels: Annotated[
+        LabelFormat | None,
+        typer.Option(case_sensitive=False, help="With --save: also write the points as labels, to correct."),
+    ] = None,
     model: ModelOption = "default",
     device: DeviceOption = "cpu",
     zoom: ZoomOption = "auto",
@@ -68,13 +79,20 @@ def count(
 
     if resume and out is None:
         raise UsageError("--resume needs --out FILE, the file to go on with")
-    if save_depth and save is None:
-        raise UsageError("--save-depth needs --save DIR")
+    if (save_depth or labels) and save is None:
+        raise UsageError(f"{'--labels' if labels else '--save-depth'} needs --save DIR")
     job = Job(model, device, parse_zoom(zoom), parse_depth(depth, depth_large), save, save_depth)
     tasks = job.plan(find_inputs(sources, skip_folder=depth))
-    _check_outputs(job, tasks, csv, out)
+    writer: LabelWriter | None = None
+    if labels and save:
+        from nearfar.jobs.labels import CvatWriter, LabelMeWriter
+
+        writer = (
+            CvatWriter(save, sources, tasks, resume) if labels is LabelFormat.CVAT else LabelMeWriter(tasks)
+        )
+    _check_outputs(job, tasks, csv, out, writer)
     try:
-        failed = _run(job, tasks, as_json=as_json, csv=csv, out=out, resume=resume, cluster=cluster)
+        failed = _run(job, tasks, writer, as_json=as_json, csv=csv, out=out, resume=resume, cluster=cluster)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again at exit.
         raise typer.Exit(_BROKEN_PIPE_STATUS) from None
@@ -85,7 +103,9 @@ def count(
         raise typer.Exit(1)
 
 
-def _check_outputs(job: "Job", tasks: "list[Task]", csv: Path | None, out: Path | None) -> None:
+def _check_outputs(
+    job: "Job", tasks: "list[Task]", csv: Path | None, out: Path | None, writer: "LabelWriter | None"
+) -> None:
     from nearfar.jobs.files import refuse_to_overwrite
     from nearfar.jobs.journal import identity_path
 
@@ -93,6 +113,7 @@ def _check_outputs(job: "Job", tasks: "list[Task]", csv: Path | None, out: Path 
         raise UsageError(f"--save takes a folder, and {job.save} is a file")
     if csv or out:
         in_use: list[str | Path] = [*(task.source for task in tasks), *job.files_read()]
+        in_use += writer.paths if writer else ()
         for output in filter(None, (out, out and identity_path(out), csv)):
             refuse_to_overwrite(output, in_use)
             in_use.append(output)
@@ -101,6 +122,7 @@ def _check_outputs(job: "Job", tasks: "list[Task]", csv: Path | None, out: Path 
 def _run(
     job: "Job",
     tasks: "list[Task]",
+    writer: "LabelWriter | None",
     *,
     as_json: bool,
     csv: Path | None,
@@ -125,15 +147,21 @@ def _run(
         workers = stack.enter_context(connect(cluster)) if cluster else None
         journal = stack.enter_context(open_journal(out, job, tasks, resume)) if out else None
         add_row = stack.enter_context(open_csv(csv, (task.source for task in tasks))) if csv else None
+        stack.enter_context(writer.opened() if writer else nullcontext())
         done = journal.done if journal else 0
         if done:
             say(f"Resuming: {done:,} of {len(tasks):,} inputs are done.")
         counting = workers.run(job, tasks[done:]) if workers else job.run(counter, tasks[done:])
         records = track(stack.enter_context(closing(counting)), "Counting", len(tasks), done)
         stack.enter_context(closing(records))
-        for record in journal.extended(records) if journal else records:
+        for task, record in zip(tasks, journal.extended(records) if journal else records, strict=True):
+            if writer and "error" not in record:
+                writer.add(task, record)
             if add_row:
                 add_row(record)
             report.add(record)
     report.finish()
+    if writer and writer.kept:
+        others = f" and {len(writer.kept) - 1:,} more" if len(writer.kept) > 1 else ""
+        say(f"Note: earlier labels are kept, in place of this count's: {writer.kept[0]}{others}")
     return report.failed

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nearfar.cli import options
+from nearfar.cli.data import DataArgument, LabelOption
 from nearfar.cli.messages import say
 from nearfar.cli.progress import track
 from nearfar.core.errors import UsageError
@@ -19,11 +20,12 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="A benchmark's folder, as downloaded.")],
+    data: DataArgument,
     split: Annotated[str, typer.Option(metavar="train|val|test", help="Which images to score.")] = "test",
     fold: Annotated[
         int | None, typer.Option(metavar="0-4", help="One fold of UCF_CC_50, in place of all 50 images.")
     ] = None,
+    label: LabelOption = None,
     model: options.ModelOption = "default",
     predictions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Score these lines of `count --json`, not a model.")
@@ -58,7 +60,7 @@ def evaluate(
     from nearfar.datasets import dataset_name, find_parts, load_dataset
     from nearfar.metrics.evaluation import Evaluated, evaluate_file, evaluate_images, report
 
-    samples = load_dataset(data, split, fold)
+    samples = load_dataset(data, split, fold, label, on_warning=lambda one: say(f"Warning: {one.message}"))
     if plots is not None:
         plots.mkdir(parents=True, exist_ok=True)
 

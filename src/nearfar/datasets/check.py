@@ -38,7 +38,9 @@ class Report:
 
     def to_record(self) -> dict[str, Any]:
         """The JSON object that `nearfar data check --json` prints."""
-        by_split = {name: [one for one in self.samples if self.samples[one] == name] for name in get_args(Split)}
+        by_split = {
+            name: [one for one in self.samples if self.samples[one] == name] for name in get_args(Split)
+        }
         return {
             "formats": self.formats,
             **_totals(list(self.samples)),
@@ -68,7 +70,9 @@ def check_data(path: Path, label: str | None = None, fold: int | None = None) ->
         formats, labels = own.formats, own.labels
         glances = glance_at(list(own.splits), findings)
         groups = group_alike(glances)
-        splits = complete_splits(path, {one.sample: own.splits[one.sample] for one in glances}, groups, findings)
+        splits = complete_splits(
+            path, {one.sample: own.splits[one.sample] for one in glances}, groups, findings
+        )
     _check_repeats(groups, splits, findings)
     return Report(formats, {one.sample: splits[one.sample] for one in glances}, findings.problems, labels)
 
@@ -86,7 +90,9 @@ def _benchmark_splits(
     return splits
 
 
-def _check_repeats(groups: Sequence[Sequence[Sample]], splits: Mapping[Sample, Split], findings: Findings) -> None:
+def _check_repeats(
+    groups: Sequence[Sequence[Sample]], splits: Mapping[Sample, Split], findings: Findings
+) -> None:
     for first, *others in groups:
         for other in others:
             if splits[other] == splits[first]:

@@ -6,9 +6,16 @@ from nearfar.datasets.folders import AbsentSplitError, labelled_jpegs, require_s
 from nearfar.datasets.sample import Sample
 from nearfar.datasets.splits import Split
 
+_COLUMNS = 6
+
 
 def recognises(folder: Path) -> bool:
-    return any((folder / split / "gt").is_dir() for split in ("train", "val", "test"))
+    """By the six numbers in a line of labels, since users too call their folders `gt`."""
+    files = (
+        file for split in ("train", "val", "test") for file in sorted(folder.glob(f"{split}/gt/[!.]*.txt"))
+    )
+    first = next(filter(None, (file.read_bytes().split(b"\n")[0].split() for file in files)), [])
+    return len(first) == _COLUMNS
 
 
 def load(folder: Path, split: Split) -> list[Sample]:

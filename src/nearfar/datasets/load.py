@@ -25,8 +25,8 @@ def load_dataset(
 ) -> list[Sample]:
     """The `train`, `val` or `test` images at `path`, in a fixed order.
 
-    `path` is a benchmark, a folder of labelled images, or one label file. ShanghaiTech's root gives Part A and
-    then Part B. Only UCF_CC_50 takes a `fold`, from 0 to 4. `label` keeps only the marks of that name.
+    `path` is a benchmark, a folder of labelled images, or one label file. ShanghaiTech's root gives Part A
+    and then Part B. Only UCF_CC_50 takes a `fold`, from 0 to 4. `label` keeps only the marks of that name.
     Own images that are not divided into splits are all in `test`, besides being in `train` or `val`.
     """
     if split not in get_args(Split):

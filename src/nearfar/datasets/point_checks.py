@@ -13,7 +13,9 @@ _MARGIN = 0.02
 _SWAPPED_SHARE = 0.1
 
 
-def far_outside(points_xy: NDArray[np.floating], size_wh: tuple[int, int], margin: float = _MARGIN) -> NDArray[np.bool_]:
+def far_outside(
+    points_xy: NDArray[np.floating], size_wh: tuple[int, int], margin: float = _MARGIN
+) -> NDArray[np.bool_]:
     """(N,) whether each point is beyond the edge by more than a share of the image."""
     return np.asarray((np.abs(points_xy / size_wh - 0.5) > 0.5 + margin).any(axis=1))
 

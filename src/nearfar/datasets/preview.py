@@ -13,12 +13,14 @@ _SEEN_BY_EYE = ("swapped", "fractions", "rotated", "resized", "outside", "left-o
 
 
 def draw_preview(report: Report, root: Path) -> Image.Image:
-    """Up to half of the cells go to images with a problem, and the rest run from the emptiest to the fullest."""
+    """Up to half of the cells show images with a problem. The rest run from the emptiest to the fullest."""
     suspects = [
         file for kind in _SEEN_BY_EYE for one in report.problems if one.kind == kind for file in one.files
     ]
     by_path = {str(sample.image_path): sample for sample in report.samples}
-    chosen = dict.fromkeys([by_path[file] for file in dict.fromkeys(suspects) if file in by_path][: _CELLS // 2])
+    chosen = dict.fromkeys(
+        [by_path[file] for file in dict.fromkeys(suspects) if file in by_path][: _CELLS // 2]
+    )
     rest = sorted((one for one in report.samples if one not in chosen), key=lambda one: len(one.points_xy))
     steps = np.linspace(0, len(rest) - 1, min(len(rest), _CELLS - len(chosen))).round().astype(int)
     folder = root if root.is_dir() else root.parent

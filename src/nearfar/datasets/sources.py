@@ -18,17 +18,26 @@ def align(predictions: Sequence[Prediction], samples: Sequence[Sample]) -> list[
     """Each sample's one prediction. A missing, unknown, repeated or ambiguous image is an error.
 
     A source means the image with its file name, unless its folders name another part or split.
+    Of namesakes, it means the one whose path ends most like it.
     """
-    by_stem: dict[str, list[int]] = defaultdict(list)
-    for index, sample in enumerate(samples):
-        by_stem[sample.image_path.stem].append(index)
     paths = [str(sample.image_path.absolute()) for sample in samples]
+    by_ending: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    for index, path in enumerate(paths):
+        for ending in _endings(path):
+            by_ending[ending].append(index)
 
     found: dict[int, Prediction] = {}
     unknown, ambiguous, repeated = [], [], []
     for prediction in predictions:
-        namesakes = by_stem[PureWindowsPath(prediction.source).stem]  # Splits at either kind of slash.
-        match [index for index in namesakes if not _contradicts(prediction.source, paths[index])]:
+        candidates = (
+            [
+                index
+                for index in by_ending.get(ending, ())
+                if not _contradicts(prediction.source, paths[index])
+            ]
+            for ending in _endings(prediction.source)
+        )
+        match next(filter(None, candidates), []):
             case []:
                 unknown.append(prediction.source)
             case [index] if index in found:
@@ -40,7 +49,7 @@ def align(predictions: Sequence[Prediction], samples: Sequence[Sample]) -> list[
 
     missing = [str(sample.image_path) for index, sample in enumerate(samples) if index not in found]
     problems = {
-        "in both parts (put part_A or part_B in the source, or score one part's folder)": ambiguous,
+        "in both parts or in several folders (put the folder, such as part_A, in the source)": ambiguous,
         "not in this split": unknown,
         "predicted more than once": repeated,
         "with no prediction": [] if ambiguous else missing,
@@ -48,6 +57,13 @@ def align(predictions: Sequence[Prediction], samples: Sequence[Sample]) -> list[
     if lines := [_listing(sources, problem) for problem, sources in problems.items() if sources]:
         raise DataError("\n".join(["The predictions do not match the dataset.", *lines]))
     return [found[index] for index in range(len(samples))]
+
+
+def _endings(text: str) -> list[tuple[str, ...]]:
+    """The endings of a path, longest first, each with and then without the extension."""
+    path = PureWindowsPath(text)  # Splits at either kind of slash.
+    folders = path.parts[:-1]
+    return [(*folders[start:], last) for start in range(len(folders) + 1) for last in (path.name, path.stem)]
 
 
 def _contradicts(source: str, path: str) -> bool:

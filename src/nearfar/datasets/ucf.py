@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from nearfar.core.errors import DataError, UsageError
-from nearfar.datasets.folders import AbsentSplitError, labelled_jpegs, require_subfolder, subfolder
+from nearfar.datasets.folders import labelled_jpegs, require_subfolder, subfolder
 from nearfar.datasets.sample import Sample
 from nearfar.datasets.splits import Split, carve
 

@@ -42,7 +42,7 @@ def folded(name: str) -> str:
 
 
 def walk(folder: str, skipped: frozenset[FileId | None] = frozenset(), below: str = "") -> Iterator[Found]:
-    """Every file that is not hidden, in natural order. Each path starts with `folder` just as it was typed."""
+    """Every file that is not hidden, in natural order. Each path starts with `folder` as it was typed."""
     try:
         with os.scandir(folder) as listing:
             entries = sorted(listing, key=lambda entry: natural_key(entry.name))

@@ -1,23 +1,12 @@
-"""Tell files apart by what they are, since links and relative paths give one file many names."""
+"""Keep a job's outputs off its inputs, though links and relative paths give one file many names."""
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeAlias
 
 from nearfar.core.errors import UsageError
 from nearfar.imaging.read import IMAGE_SUFFIXES
-
-FileId: TypeAlias = tuple[int, int]
-
-
-def file_id(path: str | Path) -> FileId | None:
-    """The same value for every name of a file, and None where there is no file."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
+from nearfar.imaging.walk import file_id
 
 
 def refuse_to_overwrite(output: Path, others: Iterable[str | Path]) -> None:

@@ -13,7 +13,9 @@ def read(root: Node) -> list[Entry]:
     names = {category.get("id").text(): category.get("name").text() for category in categories}
     entries: dict[str, Entry] = {}
     for image in root.get("images").items():
-        entry = Entry(root.file, "COCO", image.get("file_name").text(), image.place, image.size("width", "height"))
+        entry = Entry(
+            root.file, "COCO", image.get("file_name").text(), image.place, image.size("width", "height")
+        )
         if entries.setdefault(image.get("id").text(), entry) is not entry:
             raise image.get("id").expected("an id that no other image has")
     for annotation in root.get("annotations").items():

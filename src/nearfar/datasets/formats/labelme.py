@@ -35,8 +35,8 @@ def read(root: Node) -> list[Entry]:
 
 def write(image: str, size_wh: tuple[int, int], points_xy: Sequence[Sequence[float]], label: str) -> bytes:
     """A whole file. `image` is the image's path from the file's folder."""
-    shape = {"group_id": None, "description": "", "shape_type": "point", "flags": {}}
-    document = {
+    shape: dict[str, object] = {"group_id": None, "description": "", "shape_type": "point", "flags": {}}
+    document: dict[str, object] = {
         "version": "5.7.0",
         "flags": {},
         "shapes": [{"label": label, "points": [point_xy], **shape} for point_xy in points_xy],

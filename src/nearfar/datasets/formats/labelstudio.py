@@ -54,7 +54,9 @@ def _chosen_annotation(task: Node, entry: Entry) -> Node | None:
     finished = [one for one in task.get("annotations").items() if not _is_set(one, "was_cancelled")]
     chosen = [one for one in finished if _is_set(one, "ground_truth")] or finished
     if len(chosen) > 1:
-        entry.remark("Of several annotations of an image, none the ground truth, the last is used", task.place)
+        entry.remark(
+            "Of several annotations of an image, none the ground truth, the last is used", task.place
+        )
     return chosen[-1] if chosen else None
 
 
@@ -87,7 +89,9 @@ def _add_minimal(entry: Entry, task: Node) -> None:
     for field in task.items():
         for region in field.items() if isinstance(field.value, list) else ():
             if region.has("original_width"):
-                kind = "polygon" if region.has("points") else "rectangle" if region.has("height") else "keypoint"
+                kind = (
+                    "polygon" if region.has("points") else "rectangle" if region.has("height") else "keypoint"
+                )
                 _add(entry, kind, region, region, _label(region))
 
 
@@ -99,7 +103,9 @@ def _label(value: Node) -> str:
 def _add(entry: Entry, kind: str, value: Node, result: Node, label: str) -> None:
     entry.size_wh = result.size("original_width", "original_height") or entry.size_wh
     if result.get("image_rotation").value:
-        entry.remark("The view was rotated while labelling, so check these in the preview", result.place, label)
+        entry.remark(
+            "The view was rotated while labelling, so check these in the preview", result.place, label
+        )
     outline_xy = value.get("points").pairs() if kind == "polygon" else [value.fields("x", "y")]
     if kind == "rectangle":  # x and y are the corner that the box is turned about.
         (x, y), (width, height) = outline_xy[0], value.fields("width", "height")

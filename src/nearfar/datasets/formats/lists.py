@@ -22,7 +22,7 @@ class Listed(NamedTuple):
 
 def read(file: Path, lines: Sequence[str], stems_allowed: bool) -> list[Listed] | None:
     """None for text of another kind. `stems_allowed` admits a list of names without their extensions."""
-    filled = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()[:1] not in "#"]
+    filled = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.split("#")[0].strip()]
     if any(_pair(line) for _, line in filled[:3]):
         listed = []
         for number, line in filled:

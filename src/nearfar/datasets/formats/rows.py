@@ -36,9 +36,9 @@ def names_an_image(cell: str) -> bool:
 
 
 def split_table(file: Path, lines: Sequence[str]) -> Table | None:
-    """None for text that holds no coordinates. Blank lines, comments and repeats of the header are dropped."""
+    """None for text that holds no coordinates. Blank lines, comments and repeated headers are dropped."""
     filled = [(number, line) for number, line in enumerate(lines, 1) if line.strip().strip(_SEPARATORS + '"')]
-    title_line = None
+    titles: list[tuple[int, str]] = []
     for number, line in filled[:_TITLE_LINES]:
         splits = {separator: _cells(line, separator) for separator in _SEPARATORS}
         if header := _header(file, number, line):
@@ -48,10 +48,21 @@ def split_table(file: Path, lines: Sequence[str]) -> Table | None:
             rows = _rows(file, lines, number, separator)
             return Table(columns, [row for row in rows if row.cells != splits[separator]])
         if data_separator := _data_separator(line):
-            return Table(None, list(_rows(file, lines, number - 1, data_separator)), title_line)
+            width = len(splits[data_separator])
+            damaged = (
+                above for above, text in titles if _resembles_data(_cells(text, data_separator), width)
+            )
+            first = next(damaged, number)
+            title_line = titles[0][0] if titles and titles[0][0] < first else None
+            return Table(None, list(_rows(file, lines, first - 1, data_separator)), title_line)
         if not _is_comment(line):
-            title_line = title_line or number
-    return None if title_line or len(filled) > _TITLE_LINES else Table(None, [])
+            titles.append((number, line))
+    return None if titles or len(filled) > _TITLE_LINES else Table(None, [])
+
+
+def _resembles_data(cells: Sequence[str], width: int) -> bool:
+    """Such a line is not passed over as a title, or a mistyped first point would be lost."""
+    return len(cells) <= width and any(is_number(cell) or names_an_image(cell) for cell in cells)
 
 
 def _header(file: Path, number: int, line: str) -> tuple[str, Columns] | None:
@@ -105,7 +116,9 @@ def _is_comment(line: str) -> bool:
 
 def _cells(line: str, separator: str) -> list[str]:
     try:
-        return _trimmed(next(csv.reader([_prepared(line, separator)], delimiter=separator, skipinitialspace=True)))
+        return _trimmed(
+            next(csv.reader([_prepared(line, separator)], delimiter=separator, skipinitialspace=True))
+        )
     except csv.Error:
         return [line]
 

@@ -42,7 +42,9 @@ def _unnamed_columns(file: Path, rows: Sequence[Row]) -> Columns:
     first = next((row for row in rows if len(row.cells) > 1), rows[0])
     numeric = tuple(index for index, cell in enumerate(first.cells) if not names_an_image(cell))
     if len(numeric) != 2:
-        cause = f"it is unclear which of {len(numeric)} numbers are x and y. Add a header, such as `x y score`"
+        cause = (
+            f"it is unclear which of {len(numeric)} numbers are x and y. Add a header, such as `x y score`"
+        )
         raise refusal(file, first.line, cause if len(numeric) > 2 else "expected both x and y")
     return _with_image_column(Columns(len(first.cells), numeric), first)
 

@@ -34,13 +34,15 @@ class Choice:
             if unknown := sorted(self._wanted - known):
                 raise UsageError(f"{path} has no label {unknown[0]!r}. It has: {self._listing()}.")
             if "" in known - self._wanted:
-                findings.warn("several-labels", path, "Marks without a name are left out", f"{self.counts['']:,}")
+                findings.warn(
+                    "several-labels", path, "Marks without a name are left out", f"{self.counts['']:,}"
+                )
 
     def keeps(self, name: str) -> bool:
         return self._wanted is None or folded(name) in self._wanted
 
     def points_of(self, entry: Entry) -> NDArray[np.float64]:
-        return entry.points_xy[np.array([self.keeps(name) for name in entry.labels], bool)]
+        return entry.points_xy.compress([self.keeps(name) for name in entry.labels], axis=0)
 
     def _listing(self) -> str:
         names = [f"{name or 'unnamed'} {count:,}" for name, count in self.counts.most_common(_NAMES_SHOWN)]

@@ -68,7 +68,9 @@ class _Reader:
     def read(self, files: Sequence[Path]) -> list[Paired]:
         """Lists come first, since they say which image a file of points is about."""
         paired = [one for file in files for one in self._read_list(file)]
-        found = [pair for file in files if file_id(file) not in self._used for pair in self._read_labels(file)]
+        found = [
+            pair for file in files if file_id(file) not in self._used for pair in self._read_labels(file)
+        ]
         by_name = {entry.file: split_of_file(entry.file.stem) for entry, _ in found if _covers_many(entry)}
         if len(set(by_name.values())) < 2:  # A lone `test_export.json` is no split.
             by_name = {}

@@ -1,7 +1,7 @@
 """Put labels into pixels of the upright image.
 
 Some tools show a photo as its EXIF orientation says, and others as it is stored. A sideways photo gives the
-tool away, by the size that it recorded or by where the points fit. Photos that show nothing follow the others.
+tool away, by the size that it recorded or by where the points fit. Other photos follow suit.
 """
 
 from collections import defaultdict

@@ -24,7 +24,9 @@ def complete_splits(
     free = [group for group in groups if all(splits[sample] == "train" for sample in group)]
     val = _evenly_by_count([group for group in free if len(group) <= min(2 * size, len(pool) // 2)], size)
     if not val:
-        heading = "The images are too alike to keep near-identical ones out of val, so its error will look low"
+        heading = (
+            "The images are too alike to keep near-identical ones out of val, so its error will look low"
+        )
         findings.warn("alike", path, heading)
         val = _evenly_by_count([[sample] for sample in pool], size)
     return splits | dict.fromkeys(val, "val")

@@ -1,0 +1,87 @@
+"""`nearfar data check`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nearfar.cli.messages import printable, say
+from nearfar.cli.options import JsonOption
+from nearfar.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from nearfar.datasets.check import Report
+
+DataArgument = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A folder of labelled images, a label file, or a benchmark.")
+]
+LabelOption = Annotated[
+    str | None, typer.Option("--label", metavar="NAME", help="Use only the marks of this name, or of a,b.")
+]
+_TABLE_ROW = "{:<6}{:>9}{:>12}{:>14}{:>18}"
+_ERRORS_SHOWN = 30
+
+app = typer.Typer(no_args_is_help=True, help="Work with labelled images.")
+
+
+@app.command("check")
+def check(
+    data: DataArgument,
+    label: LabelOption = None,
+    fold: Annotated[int | None, typer.Option(metavar="0-4", help="One fold of UCF_CC_50.")] = None,
+    preview: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw a sheet of images with their points.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Total the labels and list their problems, before training on them."""
+    from nearfar.datasets.check import check_data
+
+    if preview:
+        _check_preview_name(preview)
+    report = check_data(data, label, fold)
+    if as_json:
+        print(json.dumps(report.to_record()))
+    else:
+        _print_totals(report.to_record())
+        _print_problems(report)
+    if preview and report.images:
+        from nearfar.datasets.preview import draw_preview
+        from nearfar.imaging.saved import save_picture
+
+        save_picture(draw_preview(report, data), preview)
+        say(f"Saved {preview}")
+    elif preview:
+        say("There is no preview, since no labelled image could be read.")
+    if any(problem.fatal for problem in report.problems):
+        raise typer.Exit(1)
+
+
+def _check_preview_name(preview: Path) -> None:
+    from nearfar.imaging.saved import PICTURE_SUFFIXES, is_saved_picture
+
+    if preview.suffix.lower() not in PICTURE_SUFFIXES:
+        raise UsageError(f"--preview takes the name of a .jpg or .png file, not {preview}")
+    if preview.exists() and not is_saved_picture(preview):
+        raise UsageError(f"--preview would overwrite {preview}, which nearfar did not draw")
+
+
+def _print_totals(record: dict[str, Any]) -> None:
+    if record["formats"]:
+        print(f"Format: {', '.join(record['formats'])}")
+    if record["labels"]:
+        names = ", ".join(f"{name} ({count:,})" for name, count in record["labels"].items())
+        print(printable(f"Labels: {names}"))
+    print(_TABLE_ROW.format("split", "images", "points", "empty images", "points an image"))
+    for name, totals in (record["splits"] | {"all": record}).items():
+        counts = (f"{totals[key]:,}" for key in ("images", "points", "empty"))
+        print(_TABLE_ROW.format(name, *counts, f"{totals['fewest']:,} to {totals['most']:,}"))
+
+
+def _print_problems(report: "Report") -> None:
+    errors = [f"Error: {problem.message}" for problem in report.problems if problem.fatal]
+    warnings = [f"Warning: {problem.message}" for problem in report.problems if not problem.fatal]
+    if len(errors) > _ERRORS_SHOWN:
+        errors[_ERRORS_SHOWN:] = [f"... and {len(errors) - _ERRORS_SHOWN:,} more errors, which --json lists."]
+    print("", *map(printable, errors + warnings or ["No problems found."]), sep="\n")

@@ -1,0 +1,141 @@
+"""Write a job's points as label files, to be corrected and trained on. No existing file is ever replaced."""
+
+import filecmp
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, Protocol
+
+from nearfar.core.errors import UsageError
+from nearfar.core.files import write_atomically
+from nearfar.datasets.formats import cvat, labelme
+from nearfar.jobs.job import Record, Task
+
+_LABEL = "head"
+_CVAT_FILE = "annotations.xml"
+_NOT_IN_XML = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+class LabelWriter(Protocol):
+    paths: list[Path]
+    kept: list[Path]
+    """Label files that were there before and differ from this job's, perhaps by the user's corrections."""
+
+    def opened(self) -> AbstractContextManager[None]:
+        """To be held while records are added."""
+
+    def add(self, task: Task, record: Record) -> None:
+        """Take the record of an image that was counted."""
+
+
+class LabelMeWriter:
+    """One file an image, which points at the image where it is."""
+
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self.paths = [_labelme_path(task) for task in tasks if task.picture_stem]
+        self.kept: list[Path] = []
+
+    def opened(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def add(self, task: Task, record: Record) -> None:
+        path = _labelme_path(task)
+        image = _path_from(path.parent, task.source)
+        content = labelme.write(image, (record["width"], record["height"]), record["points"], _LABEL)
+        if not os.path.lexists(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, content)
+        elif not path.is_file() or path.read_bytes() != content:
+            self.kept.append(path)
+
+
+class CvatWriter:
+    """One file for the job. It can name images only from its own folder, so others are copied in."""
+
+    def __init__(self, folder: Path, sources: Sequence[str], tasks: Sequence[Task], resume: bool) -> None:
+        """Raises UsageError for anything that would stop the writing later."""
+        self.kept: list[Path] = []
+        self._path = folder / _CVAT_FILE
+        self.paths = [self._path]
+        self._names: dict[str, tuple[str, Path | None]] = {}
+        self._written = 0
+        self._file: IO[str]
+        if os.path.lexists(self._path) and not resume:
+            raise UsageError(
+                f"{self._path} exists and may hold corrections: move it, or choose another --save"
+            )
+        owners: dict[str, Path] = {}
+        for task in tasks:
+            if task.picture_stem and os.path.isfile(task.source):
+                name, copy = _cvat_name(folder, task.source, task.picture_stem)
+                source = _located(task.source)
+                if name in owners and owners[name] != source:
+                    raise UsageError(f"{owners[name]} and {source} would both be {name} in CVAT; rename one")
+                if name not in owners:
+                    owners[name], self._names[task.picture_stem] = source, (name, copy)
+        copies = any(copy for _, copy in self._names.values())
+        if copies and any(folder.resolve().is_relative_to(Path(one).resolve()) for one in sources):
+            raise UsageError(
+                f"--labels cvat copies the photos to {folder}: choose a folder outside the inputs"
+            )
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """The file gets its name only when the whole job is in it."""
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        partial = self._path.with_name(f".{_CVAT_FILE}.partial")
+        try:
+            with partial.open("w", encoding="utf-8") as self._file:
+                self._file.write(cvat.beginning(_LABEL))
+                yield
+                self._file.write(cvat.ENDING)
+            if os.path.lexists(self._path):
+                self.kept += [] if filecmp.cmp(partial, self._path, shallow=False) else [self._path]
+            elif self._written:
+                partial.replace(self._path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def add(self, task: Task, record: Record) -> None:
+        if task.picture_stem not in self._names:  # An image that was given twice.
+            return
+        name, copy = self._names[task.picture_stem]
+        if copy and not os.path.lexists(copy):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(copy, Path(task.source).read_bytes())
+        size_wh = (record["width"], record["height"])
+        self._file.write(cvat.image_element(self._written, name, size_wh, record["points"], _LABEL))
+        self._written += 1
+
+
+def _labelme_path(task: Task) -> Path:
+    return Path(f"{task.picture_stem}.json")
+
+
+def _cvat_name(folder: Path, source: str, picture_stem: str) -> tuple[str, Path | None]:
+    """The image's name in the file, and where it is copied to if it is not under `folder` already."""
+    copy = None
+    if _located(source).is_relative_to(folder.resolve()):
+        name = _path_from(folder, source).removeprefix(f"{cvat.IMAGE_FOLDER}/")
+    else:
+        name = Path(os.path.relpath(picture_stem, folder)).as_posix() + os.path.splitext(source)[1]
+        copy = folder / cvat.IMAGE_FOLDER / name
+        if os.path.lexists(copy) and not (copy.is_file() and filecmp.cmp(source, copy, shallow=False)):
+            raise UsageError(f"copying {source} would overwrite {copy}; choose another --save")
+    if _NOT_IN_XML.search(name):
+        raise UsageError(f"XML cannot hold the name of {source}: rename it, or use --labels labelme")
+    return name, copy
+
+
+def _located(source: str) -> Path:
+    """The real folder, but the file's own name even if it is a link."""
+    return Path(source).parent.resolve() / Path(source).name
+
+
+def _path_from(folder: Path, source: str) -> str:
+    try:
+        return Path(os.path.relpath(_located(source), folder.resolve())).as_posix()
+    except ValueError:  # Another drive, on Windows.
+        return _located(source).as_posix()
