@@ -1,4 +1,4 @@
-"""Fit a model's count scale and interval on validation images, degraded ones included, and export it.
+"""Fit a model's count scale, faint score and interval on validation images, degraded ones included, and export it.
 
     python benchmarks/calibrate.py WEIGHTS DATA
 
@@ -36,13 +36,16 @@ CONDITIONS = (
 
 
 def outcomes(model: Path, samples: list[Sample], conditions: tuple[str, ...]) -> np.ndarray:
-    """Three rows: the true counts, the model's counts, and their error scales."""
+    """Four rows: the true counts, the model's counts, their error scales and their mean scores."""
     counter = CrowdCounter(model)
 
-    def outcome(sample: Sample) -> list[tuple[int, int, float]]:
+    def outcome(sample: Sample) -> list[tuple[int, int, float, float]]:
         varied = filter(None, (VARIATIONS[name](sample) for name in conditions))
         results = ((len(photo.points_xy), counter(photo.image)) for photo in varied)
-        return [(truth, result.count, result.error_scale) for truth, result in results]
+        return [
+            (truth, result.count, result.error_scale, result.scores.sum() / max(1, result.count))
+            for truth, result in results
+        ]
 
     with ThreadPoolExecutor(2) as pool:
         return np.concatenate(list(pool.map(outcome, samples))).T
@@ -62,14 +65,18 @@ def main() -> None:
         export_model(options.weights, export, train)
 
     store(Calibration())
-    truths, counts, _ = outcomes(export, val, ("as-is",))
+    truths, counts, _, _ = outcomes(export, val, ("as-is",))
     # Dividing by the root keeps the few largest crowds from deciding alone.
     scales = np.arange(0.8, 1.25, 0.005)
     costs = (np.abs(scales[:, None] * counts - truths) / np.sqrt(truths + 1)).sum(axis=1)
     calibration = Calibration(count_scale=round(float(scales[costs.argmin()]), 3))
     store(calibration)
-    truths, counts, error_scales = outcomes(export, val, CONDITIONS)
-    calibration = replace(calibration, interval_scale=round(fit_factor(counts - truths, error_scales), 3))
+    truths, counts, error_scales, scores = outcomes(export, val, CONDITIONS)
+    calibration = replace(
+        calibration,
+        faint_score=round(float(np.quantile(scores[counts > 0], 0.005)), 2),  # real scenes score above it
+        interval_scale=round(fit_factor(counts - truths, error_scales), 3),
+    )
     store(calibration)
     print(calibration)
 

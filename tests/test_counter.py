@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from tiny_training import CPU, scene, tiny
 
 from nearfar import CrowdCounter
-from nearfar.core.spec import CELL, ModelSpec
+from nearfar.core.spec import CELL, Calibration, ModelSpec
 from nearfar.counting.zoom import survey
 from nearfar.imaging import tile
 from nearfar.imaging.read import read_image
@@ -139,3 +139,34 @@ def test_intervals_hold_nine_new_counts_in_ten():
             low, high = interval(count, scale, factor)
             inside.append(low <= count - error <= high)
     assert np.mean(inside) == pytest.approx(0.9, abs=0.02)
+
+
+class Blind(Oracle):
+    """Sees discs only where they are between `least` and `most` pixels wide, or in the left fifth."""
+
+    def __init__(self, least, most):
+        super().__init__()
+        self.range = least, most
+
+    def __call__(self, images, levels):
+        maps = super().__call__(images, levels)
+        size = np.exp(maps["log_size"])
+        seen = (self.range[0] <= size) & (size <= self.range[1])
+        seen[..., : seen.shape[2] // 5] = True
+        return maps | {"density": maps["density"] * seen}
+
+
+@pytest.mark.parametrize(("least", "most"), [(5, 99), (0, 11)], ids=["when coarse", "when enlarged"])
+def test_a_crowd_that_one_view_misses_is_still_counted(tmp_path, least, most):
+    points = [(x, y) for x in range(24, 1010, 14) for y in range(24, 400, 14)]
+    image = scene(tmp_path / "a.png", points, (1024, 768), 3.5).image_path
+    assert CrowdCounter(Blind(least, most))(image).count == pytest.approx(len(points), rel=0.05)
+
+
+@pytest.mark.parametrize(("people", "faint_score", "expected"), [(5, 0.8, 5), (5, 0.95, 0), (60, 0.95, 60)])
+def test_only_a_few_faint_marks_are_dismissed(tmp_path, people, faint_score, expected):
+    backend = Oracle()  # every score is 0.9
+    backend.spec = ModelSpec(backend.spec.network, Calibration(faint_score=faint_score))
+    points = [(20 + 32 * (index % 10), 20 + 32 * (index // 10)) for index in range(people)]
+    image = scene(tmp_path / "a.png", points, (384, 256)).image_path
+    assert CrowdCounter(backend, zoom=1)(image).count == expected

@@ -64,6 +64,8 @@ class Calibration:
     """Without a count head: the score above which an anchor is a head."""
     count_scale: float = 1.0
     """With a count head: the factor on its density."""
+    faint_score: float = 0.0
+    """With a count head: a few marks whose mean score is below this are taken for scenery."""
     interval_scale: float = 1.0
     """The half-width of the 90% interval, in units of `metrics.intervals.error_scale`."""
 

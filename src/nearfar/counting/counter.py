@@ -101,9 +101,9 @@ class CrowdCounter:
         )
 
     def _heads(self, image: Image.Image, bands: NDArray[np.uint8]) -> Heads:
-        greatest, count_scale = self._max_side / max(image.size), self.spec.calibration.count_scale
+        greatest, calibration = self._max_side / max(image.size), self.spec.calibration
         if self._zoom == "auto":
-            return by_density(survey(self._backend, Zoomable(image), greatest), image.size, count_scale)
+            return by_density(survey(self._backend, Zoomable(image), greatest), image.size, calibration)
         width, height = view_size(image.size, min(self._zoom, greatest))
         if width * height > 1.1 * MAX_PIXELS:  # rounding to the network's sizes may add a little
             raise ImageError(f"at zoom {self._zoom:g} it would pass the limit of {MAX_PIXELS:,} pixels")
@@ -115,8 +115,8 @@ class CrowdCounter:
             )
         view = look(self._backend, Zoomable(image), np.ones((rows, columns), bool), levels)
         if self.spec.network.count_head:
-            return by_density([(view, np.ones((rows, columns), np.float32))], image.size, count_scale)
-        return by_threshold(view, self.spec.calibration.threshold)
+            return by_density([(view, np.ones((rows, columns), np.float32))], image.size, calibration)
+        return by_threshold(view, calibration.threshold)
 
 
 @functools.cache

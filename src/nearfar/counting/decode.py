@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from nearfar.core.spec import CELL
+from nearfar.core.spec import CELL, Calibration
 from nearfar.counting.smoothing import nearby
 from nearfar.counting.view import View
 
@@ -15,6 +15,8 @@ Floats = NDArray[np.float32]
 
 FAINT = 0.06
 """Density that adds up to less than this, over a head's neighbourhood, is background."""
+FEW_MARKS = 50
+"""More marks than this are never dismissed for their low scores: a blurred crowd has those too."""
 SAME_HEAD = 0.7
 """Candidates closer than this share of a head's width mark the same head."""
 BLOCK = 64
@@ -43,11 +45,13 @@ def by_threshold(view: View, threshold: float) -> Heads:
     return Heads(view.points_xy[kept], view.scores[kept], sizes)
 
 
-def by_density(views: Iterable[tuple[View, Floats]], size_wh: tuple[int, int], count_scale: float) -> Heads:
+def by_density(
+    views: Iterable[tuple[View, Floats]], size_wh: tuple[int, int], calibration: Calibration
+) -> Heads:
     """`views` come with the share of each cell that they count, coarsest first."""
     masses, marks, doubt = [], [], 0.0
     for view, share in views:
-        density = view.maps["density"] * np.float32(count_scale)
+        density = view.maps["density"] * np.float32(calibration.count_scale)
         doubt += float((view.maps["doubt"] * share).sum())
         share = share * (nearby(density, 2) / FAINT - 0.5).clip(0, 1)  # noqa: PLW2901
         cells = np.flatnonzero(density * share > 1e-5)
@@ -63,6 +67,9 @@ def by_density(views: Iterable[tuple[View, Floats]], size_wh: tuple[int, int], c
     candidates = _topped_up(_merged(_joined(marks)), mass, count)
     chosen = _following_density(candidates, mass, count, size_wh, BLOCK / view.zoom)
     chosen = chosen[np.argsort(-candidates.weights[chosen], kind="stable")]
+    best = candidates.weights[chosen].clip(max=1)
+    if count <= FEW_MARKS and best.sum() < count * calibration.faint_score:
+        chosen = chosen[best >= calibration.faint_score]
     points_xy, scores, sizes = (part[chosen] for part in candidates)
     return Heads(points_xy, scores.clip(0, 1), sizes if learned else None, doubt)
 

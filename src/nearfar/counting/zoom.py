@@ -33,6 +33,9 @@ TRACE = 0.3
 """This much of a person is reason to look closer."""
 THRONG = 25.0
 """Enlarging past the photo's own pixels pays only where this many small heads stand together."""
+SURPRISE, FEW, MANY = 1.5, 25, 200
+"""Where two views differ by this factor, and by FEW gained or MANY lost, one is blind to a crowd. The whole
+picture is then searched at the next zoom, except that an enlargement that loses a crowd is set aside."""
 
 
 def zooms(size_wh: tuple[int, int], greatest: float) -> list[float]:
@@ -53,16 +56,37 @@ def survey(backend: Backend, image: Zoomable, greatest: float) -> Iterator[tuple
     first = 0 if _may_hold_huge_heads(glance) else GLANCE
     view = glance if first == GLANCE else look(backend, image, np.ones(shapes[first], bool))
     remaining = np.ones(shapes[first], np.float32)
+    trusted = True
     for index, shape in enumerate(shapes[first + 1 :], first):
-        passed, unsettled = _unsettled(view, remaining, steps[index], coarse=index < COARSE_VIEWS)
-        wanted = resized(unsettled.astype(np.float32), shape) > 0
+        passed, worth = _unsettled(view, remaining, steps[index], coarse=index < COARSE_VIEWS)
+        everywhere = _on_grid(passed > 0.05, shape)
+        wanted = _on_grid(worth, shape) if trusted else everywhere
         if not wanted.any():
             break
         closer = glance if index + 1 == GLANCE else look(backend, image, wanted)
+        before, after = _counts(view, closer, passed)
+        # A fine, even crowd can pass for gravel at one zoom and not at another.
+        lost = before > SURPRISE * after + MANY
+        gained = after > SURPRISE * before + FEW and steps[index] >= SEARCH_ZOOM
+        if lost and steps[index] >= SHARP_ZOOM:
+            break
+        if gained and (everywhere & ~closer.seen).any():
+            closer = look(backend, image, everywhere)
+        trusted = not (lost or gained)
         seen = closer.seen.astype(np.float32)
         yield view, remaining - passed * resized(seen, passed.shape)
         view, remaining = closer, resized(passed, shape) * seen
     yield view, remaining
+
+
+def _on_grid(cells: NDArray[np.bool_], shape: tuple[int, int]) -> NDArray[np.bool_]:
+    return resized(cells.astype(np.float32), shape) > 0
+
+
+def _counts(view: View, closer: View, passed: NDArray[np.float32]) -> tuple[float, float]:
+    """What each view counts of the share that was passed on, where both have looked."""
+    before = view.maps["density"] * passed * resized(closer.seen.astype(np.float32), passed.shape)
+    return float(before.sum()), float((closer.maps["density"] * resized(passed, closer.seen.shape)).sum())
 
 
 def _may_hold_huge_heads(view: View) -> bool:
