@@ -44,6 +44,7 @@ def parsed(text):
         ("a.txt", "10.5, 20\n130, 40.25\n"),
         ("a.txt", "# y x\n2.0e+01,1.05e+01\n4.025e+01,1.3e+02\n"),
         ("a.txt", "Heads as y and x\n10.5 20\n130 40.25\n"),
+        ("a.txt", "# row col\n20 10.5\n40.25 130\n"),
         ("a.jpg.txt", "x y score\n10.5 20 1\n130 40.25 1\n"),
         ("labels/A.CSV", "y,x\n20,10.5\n40.25,130\n"),
     ],
@@ -77,7 +78,9 @@ def test_the_same_points_however_they_are_saved(name, text):
         ("a.txt", "10 2O\n30 40\n", "a.txt, line 1"),
         ("a.txt", "0 50 50 10 10\n", "line 1: expected YOLO's"),
         ("a.txt", "0.5 0.25\n", "Give pixels, not fractions"),
-        ("a.txt", "a crowd at the gate\n", "holds no labels in a known format"),
+        ("a.txt", "a crowd at the gate\n", "holds no x and y in a known format"),
+        ("a.csv", "u,v\n10,20\n", "holds no x and y in a known format"),
+        ("l.csv", "image,width,height\na.jpg,200,100\n", "A table needs the columns image, x and y"),
     ],
 )
 def test_what_is_ambiguous_is_named(name, text, complaint):
@@ -150,6 +153,22 @@ def test_yolo_boxes_outlines_and_poses(names, text):
         "images/train/a.jpg": [[100, 25], [40, 30]],
         "images/val/a.jpg": [[50, 50], [150, 50]],
     }
+
+
+@pytest.mark.usefixtures("_photo")
+def test_a_label_typed_by_hand_is_one_label_and_a_near_miss_is_reported():
+    names = ["head", " HEAD.", "\uff48ead", "haed", "", "car"]
+    write("l.csv", "image,x,y,label\n" + "".join(f"a.jpg,{x},5,{name}\n" for x, name in enumerate(names)))
+    assert points(label="Head") == {"a.jpg": [[0, 5], [1, 5], [2, 5]]}
+    assert problems(label="head")["several-labels", False].message.endswith(". (1 of ''), . (1 of 'haed')")
+
+
+@pytest.mark.usefixtures("_photo")
+def test_a_table_of_counts_beside_the_labels_is_passed_over():
+    write("a.txt", "5 6")
+    write("counts.csv", "source,width,height,count,low,high,too_small,error\na.jpg,200,100,3,1,6,0,\n")
+    assert points() == {"a.jpg": [[5, 6]]}
+    assert problems()["ignored", False].files == ("counts.csv",)
 
 
 @pytest.mark.usefixtures("in_tmp_path")

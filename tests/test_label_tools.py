@@ -39,7 +39,7 @@ LABELME = {
     ],
 }
 COCO = {
-    "images": [{"id": 7, "file_name": "a.jpg", "width": 200, "height": 100}],
+    "images": [{"id": 7.0, "file_name": "a.jpg", "width": 200, "height": 100}],
     "categories": [{"id": 1, "name": "head"}, {"id": 2, "name": "car"}],
     "annotations": [
         {"image_id": 7, "category_id": 1, "keypoints": [10, 20, 2], "bbox": [0, 0, 90, 90]},
@@ -113,6 +113,7 @@ def test_a_task_that_nobody_finished_is_not_an_image_of_nobody():
         ("a.json", "[" * 100_000, "cannot be read as JSON"),
         ("a.json", {"shapes": [shape("point", "", [1, None])]}, "shapes[0].points[0][1]: expected a number"),
         ("a.json", {**LABELME, "imageWidth": 100}, "labelled at 100 x 100, but the image is 200 x 100"),
+        ("a.json", {**LABELME, "imageWidth": None}, "imageWidth: expected a number, found nothing"),
         ("l.json", {**COCO, "images": []}, "annotations[0].image_id: expected the id of a listed image"),
         ("l.xml", CVAT.replace("10,20", "10,5,20,5"), "l.xml, line 2: points must be written as x,y"),
         ("l.xml", CVAT[:-5], "l.xml, line 3: not valid XML"),

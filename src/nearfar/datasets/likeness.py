@@ -21,14 +21,14 @@ from nearfar.datasets.sample import Sample
 from nearfar.imaging.glance import read_reduced, read_shape
 
 _SIDE = 16
-_CORRELATION = 0.9
-_TABLES, _BITS = 48, 14
-"""Thumbnails that correlate by 0.9 share a hash in at least one table 99 times in 100."""
+_CORRELATION = 0.95
+_TABLES, _BITS = 32, 16
+"""Thumbnails that correlate by 0.95 share a hash in at least one table 99 times in 100."""
 _NEIGHBOURS = 4
 _MOST_TRIES = 16
 _SAME_HEAD = 0.015
 """As a share of the image."""
-_SHARED_HEADS = 0.7
+_SHARED_HEADS = 0.6
 _CHUNK = 1024
 
 

@@ -1,6 +1,6 @@
 """COCO JSON: boxes, outlines or keypoints."""
 
-from nearfar.datasets.formats.entry import LINES_LEFT_OUT, Entry
+from nearfar.datasets.formats.entry import SHAPES_LEFT_OUT, Entry
 from nearfar.datasets.formats.nodes import Node
 
 
@@ -27,7 +27,7 @@ def read(root: Node) -> list[Entry]:
             raise annotation.get("category_id").expected("the id of a listed category")
         label = names.get(category, category)
         if annotation.get("iscrowd").value in (1, "1"):
-            owner.remark(LINES_LEFT_OUT, f"{annotation.place}, a crowd region", label)
+            owner.remark(SHAPES_LEFT_OUT, f"{annotation.place}, a crowd region", label)
         else:
             owner.add(_outline(annotation), label)
     return list(entries.values())

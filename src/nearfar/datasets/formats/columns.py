@@ -17,13 +17,15 @@ _NAMES = {
     "path photo picture",
     "label": "label class classname category labelname",
     "split": "split subset",
+    "col": "col column",
+    "row": "row",
     "w": "w width boxwidth bboxwidth",
     "h": "h height boxheight bboxheight",
 }
 _ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
 _ROLES |= {"left": "xmin", "top": "ymin", "right": "xmax", "bottom": "ymax", "bboxx": "xmin", "bboxy": "ymin"}
 _CORNER_AND_SIZE = ("xmin", "ymin", "w", "h")
-_GEOMETRIES = (("cx", "cy"), ("x", "y"), ("xmin", "ymin", "xmax", "ymax"), _CORNER_AND_SIZE)
+_GEOMETRIES = (("cx", "cy"), ("x", "y"), ("xmin", "ymin", "xmax", "ymax"), _CORNER_AND_SIZE, ("col", "row"))
 
 
 class Columns(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from xml.parsers import expat
 from xml.sax.saxutils import escape, quoteattr
 
-from nearfar.datasets.formats.entry import LINES_LEFT_OUT, Entry, plain_number, refusal
+from nearfar.datasets.formats.entry import SHAPES_LEFT_OUT, Entry, plain_number, refusal
 
 NAME = "CVAT"
 IMAGE_FOLDER = "images"
@@ -113,7 +113,7 @@ def _add(entry: Entry, shape: _Element) -> None:
             left, top, width, height = shape.numbers("left", "top", "width", "height")
             entry.add([(left, top), (left + width, top + height)], label)
         case "polyline" | "cuboid" | "skeleton":
-            entry.remark(LINES_LEFT_OUT, f"line {shape.line}, a {shape.tag}", label)
+            entry.remark(SHAPES_LEFT_OUT, f"line {shape.line}, a {shape.tag}", label)
         case tag if tag != "tag":
             raise ValueError(f"<{tag}> is not one of CVAT's shapes")
 

@@ -1,9 +1,11 @@
 """What every reader gives: the marks that one file has for one image."""
 
 import math
+import unicodedata
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +13,9 @@ from numpy.typing import NDArray
 
 from nearfar.core.errors import DataError
 
-LARGEST = 1e9
+_LARGEST = 1e9
 """Beyond any pixel."""
-LINES_LEFT_OUT = "Shapes that mark no single object are left out"
+SHAPES_LEFT_OUT = "Shapes that mark no single object are left out"
 
 
 @dataclass(eq=False)
@@ -46,10 +48,16 @@ class Entry:
     def add(self, outline_xy: Sequence[Sequence[float]], label: str = "") -> None:
         """Mark the centre of the box around one or more points."""
         self.coordinates.extend((min(axis) + max(axis)) / 2 for axis in zip(*outline_xy, strict=True))
-        self.labels.append(label.strip())
+        self.labels.append(plain_label(label))
 
     def remark(self, heading: str, detail: str, label: str = "") -> None:
-        self.remarks.append((heading, detail, label))
+        self.remarks.append((heading, detail, plain_label(label)))
+
+
+@lru_cache(maxsize=1024)
+def plain_label(name: str) -> str:
+    """One spelling for a name that was typed by hand: `Head`, ` head.` and full-width letters are `head`."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def refusal(file: Path, place: str | int, cause: str) -> DataError:
@@ -66,7 +74,7 @@ def plain_number(value: object) -> float | None:
         number = float(value)
     except (ValueError, OverflowError):
         return None
-    return number if math.fabs(number) < LARGEST else None
+    return number if math.fabs(number) < _LARGEST else None
 
 
 def read_lines(file: Path) -> list[str]:

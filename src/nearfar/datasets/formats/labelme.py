@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from nearfar.datasets.formats.entry import LINES_LEFT_OUT, Entry
+from nearfar.datasets.formats.entry import SHAPES_LEFT_OUT, Entry
 from nearfar.datasets.formats.nodes import Node
 
 NAME = "LabelMe"
@@ -27,7 +27,7 @@ def read(root: Node) -> list[Entry]:
             case "rectangle" | "oriented_rectangle" | "rotation" | "polygon" | "mask":
                 entry.add(points_xy, label)
             case "line" | "linestrip":
-                entry.remark(LINES_LEFT_OUT, f"{shape.place}, a {kind}", label)
+                entry.remark(SHAPES_LEFT_OUT, f"{shape.place}, a {kind}", label)
             case _:
                 raise shape.get("shape_type").expected("one of LabelMe's shapes")
     return [entry]

@@ -10,7 +10,7 @@ from nearfar.datasets.formats.rows import names_an_image
 from nearfar.imaging.formats import IMAGE_SUFFIXES
 
 _SUFFIXES = "|".join(map(re.escape, sorted(IMAGE_SUFFIXES)))
-_PAIR = re.compile(rf'"?(.+?(?:{_SUFFIXES}))"?[\s,;]+"?(.+\.(?:txt|csv|json|mat))"?', re.IGNORECASE)
+_PAIR = re.compile(rf'"?(.+?(?:{_SUFFIXES}))"?[\s,;]+"?([^,;\t]+\.(?:txt|csv|json|mat))"?', re.IGNORECASE)
 _LONGEST_LINE = 10_000
 
 

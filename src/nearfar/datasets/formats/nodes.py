@@ -33,6 +33,8 @@ class Node(NamedTuple):
     def text(self, default: str | None = None) -> str:
         if self.value is None and default is not None:
             return default
+        if isinstance(self.value, float) and self.value.is_integer():  # An id, by way of a spreadsheet.
+            return str(int(self.value))
         if not isinstance(self.value, str | int) or (self.value == "" and default is None):
             raise self.expected("a name")
         return str(self.value).strip()
@@ -58,7 +60,7 @@ class Node(NamedTuple):
 
     def size(self, width_key: str, height_key: str) -> tuple[float, float] | None:
         """None where the file gives no size, or zero."""
-        if not (self.get(width_key).value and self.get(height_key).value):
+        if not (self.get(width_key).value or self.get(height_key).value):
             return None
         width, height = self.fields(width_key, height_key)
         return (width, height) if min(width, height) > 0 else None

@@ -48,16 +48,23 @@ def split_table(file: Path, lines: Sequence[str]) -> Table | None:
             rows = _rows(file, lines, number, separator)
             return Table(columns, [row for row in rows if row.cells != splits[separator]])
         if data_separator := _data_separator(line):
-            width = len(splits[data_separator])
-            damaged = (
-                above for above, text in titles if _resembles_data(_cells(text, data_separator), width)
-            )
-            first = next(damaged, number)
-            title_line = titles[0][0] if titles and titles[0][0] < first else None
-            return Table(None, list(_rows(file, lines, first - 1, data_separator)), title_line)
+            return _without_header(file, lines, number, data_separator, titles)
         if not _is_comment(line):
             titles.append((number, line))
     return None if titles or len(filled) > _TITLE_LINES else Table(None, [])
+
+
+def _without_header(
+    file: Path, lines: Sequence[str], start: int, separator: str, titles: Sequence[tuple[int, str]]
+) -> Table | None:
+    """None under a header that names other things than x and y, such as `image,width,height`."""
+    width = len(_cells(lines[start - 1], separator))
+    above = {number: _cells(text, separator) for number, text in titles}
+    start = next((number for number, cells in above.items() if _resembles_data(cells, width)), start)
+    widths = {number: len(cells) for number, cells in above.items() if number < start}
+    if any(cells == width or (cells > width and separator != " ") for cells in widths.values()):
+        return None
+    return Table(None, list(_rows(file, lines, start - 1, separator)), min(widths, default=None))
 
 
 def _resembles_data(cells: Sequence[str], width: int) -> bool:

@@ -1,6 +1,6 @@
 """VGG Image Annotator 1 and 2: an export as JSON, or a saved project."""
 
-from nearfar.datasets.formats.entry import LINES_LEFT_OUT, Entry
+from nearfar.datasets.formats.entry import SHAPES_LEFT_OUT, Entry
 from nearfar.datasets.formats.nodes import Node
 
 _PROJECT = "_via_img_metadata"
@@ -32,7 +32,7 @@ def _add(entry: Entry, shape: Node, label: str) -> None:
             xs = shape.get("all_points_x").numbers()
             entry.add(list(zip(xs, shape.get("all_points_y").numbers(len(xs)), strict=True)), label)
         case "polyline":
-            entry.remark(LINES_LEFT_OUT, f"{shape.place}, a polyline", label)
+            entry.remark(SHAPES_LEFT_OUT, f"{shape.place}, a polyline", label)
         case _:
             raise shape.get("name").expected("one of VIA's shapes")
 

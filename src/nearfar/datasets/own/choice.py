@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearfar.core.errors import UsageError
-from nearfar.datasets.formats.entry import Entry
+from nearfar.datasets.formats.entry import Entry, plain_label
 from nearfar.datasets.problems import Findings
-from nearfar.imaging.walk import folded
 
 _NAMES_SHOWN = 12
 
@@ -21,7 +21,7 @@ class Choice:
     def __init__(self, path: Path, entries: Sequence[Entry], label: str | None, findings: Findings) -> None:
         self.counts = Counter(name for entry in entries for name in entry.labels)
         self._wanted: set[str] | None = None
-        known = set(map(folded, self.counts))
+        known = set(self.counts)
         if label is None:
             if len(known) > 1:
                 heading = "Marks of every name are counted; --label NAME chooses"
@@ -29,17 +29,17 @@ class Choice:
         elif not any(known):
             warn_of_unused_label(path, findings)
         else:
-            whole = folded(label.strip())
-            self._wanted = {whole} if whole in known else {name.strip() for name in whole.split(",")}
+            whole = plain_label(label)
+            self._wanted = {whole} if whole in known else set(map(plain_label, whole.split(",")))
             if unknown := sorted(self._wanted - known):
                 raise UsageError(f"{path} has no label {unknown[0]!r}. It has: {self._listing()}.")
-            if "" in known - self._wanted:
-                findings.warn(
-                    "several-labels", path, "Marks without a name are left out", f"{self.counts['']:,}"
-                )
+            for name in sorted(known - self._wanted):
+                if not name or any(one in name or get_close_matches(name, [one]) for one in self._wanted):
+                    heading = "Marks with no name, or with a name like the chosen one, are left out"
+                    findings.warn("several-labels", path, heading, f"{self.counts[name]:,} of {name!r}")
 
     def keeps(self, name: str) -> bool:
-        return self._wanted is None or folded(name) in self._wanted
+        return self._wanted is None or name in self._wanted
 
     def points_of(self, entry: Entry) -> NDArray[np.float64]:
         return entry.points_xy.compress([self.keeps(name) for name in entry.labels], axis=0)

@@ -136,9 +136,11 @@ class _Reader:
         try:
             image = self.index.find(Entry(file, ""))
         except NoImageError:
-            self.findings.warn("ignored", file, "Files in no known label format are ignored")
+            self.findings.warn(
+                "ignored", file, "Files in no known label format, or without x and y, are ignored"
+            )
         else:
-            raise refusal(file, "", f"it is named after {image.name}, but holds no labels in a known format")
+            raise refusal(file, "", f"it is named after {image.name}, but holds no x and y in a known format")
 
     def _entries(self, file: Path) -> list[Entry] | None:
         names = (self._class_names[folder] for folder in file.parents if folder in self._class_names)

@@ -48,7 +48,7 @@ class ImageIndex:
                     )
                 return matches[0]
         wanted = f"the image {entry.image}" if entry.image else f"an image called {entry.file.stem}"
-        raise NoImageError(f"{entry.where}: {wanted} is not in {self.root}.")
+        raise NoImageError(f"{entry.where}: {wanted} is not in {self.root.absolute()}.")
 
     def folders_of(self, path: Path) -> tuple[str, ...]:
         """The folders between the root and a file. None, for a file outside the root."""

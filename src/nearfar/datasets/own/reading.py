@@ -12,6 +12,7 @@ from nearfar.datasets.formats import table
 from nearfar.datasets.own.choice import Choice
 from nearfar.datasets.own.discovery import Paired, discover
 from nearfar.datasets.own.frames import Labelled, to_upright
+from nearfar.datasets.own.split_names import split_of_folders
 from nearfar.datasets.point_checks import check_points
 from nearfar.datasets.problems import Findings
 from nearfar.datasets.sample import Sample
@@ -38,6 +39,9 @@ def read_own(path: Path, label: str | None, findings: Findings) -> OwnData:
     choice = Choice(path, entries, label, findings)
     readable, labelled = [], []
     for one in paired:
+        if one.entry.subset.lower() not in ("", "default") and not split_of_folders([one.entry.subset]):
+            heading = f"The split {one.entry.subset!r} is not train, val or test, and is ignored"
+            findings.warn("unlisted", one.image, heading)
         for heading, detail, name in one.entry.remarks:
             if not name or choice.keeps(name):
                 findings.warn("left-out", one.entry.file, heading, detail)
