@@ -1,4 +1,4 @@
-"""Fit a model's count scale, faint score and interval on validation images, degraded ones included, and export it.
+"""Fit all of a model's calibration on validation images, degraded ones included, and export it.
 
     python benchmarks/calibrate.py WEIGHTS DATA
 
