@@ -14,6 +14,7 @@ from nearfar.cli import main
 from nearfar.core.errors import DataError
 from nearfar.datasets import Sample, likeness, load_dataset
 from nearfar.datasets.check import check_data
+from nearfar.datasets.preview import draw_preview
 from nearfar.imaging.glance import read_shape
 from nearfar.imaging.read import read_image
 
@@ -211,6 +212,15 @@ def test_data_check_prints_totals_and_draws_a_preview(run):
     status, out, _ = run("data check data")
     assert status == 1
     assert "Error: data/1.txt, line 2: 'four' is not a coordinate." in out
+
+
+def test_the_preview_starts_with_a_suspect_image_and_marks_its_point():
+    scenes(".", range(1, 15))
+    photo("turned.png", orientation=6)
+    write("turned.txt", "150 10")
+    sheet = draw_preview(check_data(Path()), Path())
+    # The 100 x 200 upright image is drawn at 1.8 times, in the middle of the first cell.
+    assert sheet.getpixel((8 + 150 + 162, 8 + 270)) == (255, 235, 0)
 
 
 def test_eval_scores_own_labels_and_says_what_it_left_out(run):

@@ -26,7 +26,7 @@ def check_points(sample: Sample, size_wh: tuple[int, int], findings: Findings, l
     if len(points_xy) == 0:
         return
     if labels and (mistake := _mistake(points_xy, size_wh)):
-        findings.error(mistake[0], labels, f"{labels}: for {path}, {mistake[1]}.")
+        findings.error(mistake[0], labels, f"{labels}: for {path}, {mistake[1]}.", path)
         return
     if outside := far_outside(points_xy, size_wh, 0).sum():
         share = f"{outside:,} of {len(points_xy):,}"

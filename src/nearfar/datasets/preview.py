@@ -9,7 +9,7 @@ from nearfar.datasets.check import Report
 from nearfar.imaging.sheet import draw_sheet
 
 _CELLS = 12
-_SEEN_BY_EYE = ("swapped", "fractions", "rotated", "resized", "outside", "left-out")
+_SEEN_BY_EYE = ("swapped", "fractions", "rotated", "resized", "outside")
 
 
 def draw_preview(report: Report, root: Path) -> Image.Image:

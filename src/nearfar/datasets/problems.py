@@ -28,8 +28,8 @@ class Findings:
         self._errors: list[Problem] = []
         self._warnings: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
 
-    def error(self, kind: str, file: Path, message: str) -> None:
-        self._errors.append(Problem(kind, message, True, (str(file),)))
+    def error(self, kind: str, file: Path, message: str, *others: Path) -> None:
+        self._errors.append(Problem(kind, message, True, tuple(map(str, (file, *others)))))
 
     def warn(self, kind: str, file: Path, heading: str, detail: str = "") -> None:
         self._warnings[kind, heading].append((str(file), detail))

@@ -6,6 +6,7 @@ tool away, by the size that it recorded or by where the points fit. Other photos
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ _ROUNDING = 0.01
 
 class Labelled(NamedTuple):
     entry: Entry
+    image: Path
     points_xy: NDArray[np.float64]
     shape: Shape
 
@@ -41,7 +43,7 @@ def to_upright(labelled: Sequence[Labelled], findings: Findings) -> Iterator[NDA
                 if frame
                 else "Labels on EXIF-rotated photos are taken to be of the upright view; check the preview"
             )
-            findings.warn("rotated", one.entry.file, heading, one.entry.image or "")
+            findings.warn("rotated", one.image, heading)
         points_xy = None
         with findings.catching("wrong-size", one.entry.file):
             points_xy = _converted(one, frame == "stored", findings)
@@ -66,7 +68,7 @@ def _converted(one: Labelled, stored: bool, findings: Findings) -> NDArray[np.fl
         sizes = "labelled at {:g} x {:g}, but the image is {} x {}".format(*entry.size_wh, *size_wh)
         if not _same_aspect(entry.size_wh, size_wh):
             raise refusal(entry.file, entry.place, f"{entry.image or 'it'} was {sizes}")
-        findings.warn("resized", entry.file, "Labels are scaled to images that were resized", sizes)
+        findings.warn("resized", one.image, "Labels are scaled to images that were resized", sizes)
     if entry.in_fractions:
         points_xy = points_xy * size_wh
     elif entry.size_wh:

@@ -46,13 +46,15 @@ def read_own(path: Path, label: str | None, findings: Findings) -> OwnData:
             if not name or choice.keeps(name):
                 findings.warn("left-out", one.entry.file, heading, detail)
         try:
-            labelled.append(Labelled(one.entry, choice.points_of(one.entry), read_shape(one.image)))
+            labelled.append(
+                Labelled(one.entry, one.image, choice.points_of(one.entry), read_shape(one.image))
+            )
             readable.append(one)
         except ImageError as error:
             findings.error("unreadable", one.image, f"{one.image}: {error}.")
     formats = sorted({entry.format for entry in entries} - {""})
     data = OwnData(formats, {name: count for name, count in choice.counts.most_common() if name})
-    for one, (_, _, shape), points_xy in zip(readable, labelled, to_upright(labelled, findings), strict=True):
+    for one, (*_, shape), points_xy in zip(readable, labelled, to_upright(labelled, findings), strict=True):
         if points_xy is not None:
             sample = Sample(one.image, points_xy.astype(np.float32))
             check_points(sample, shape.upright_wh, findings, one.entry.file)
