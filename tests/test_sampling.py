@@ -53,3 +53,10 @@ def test_negatives_take_their_share_of_the_crops(tmp_path):
     people, nobody = scene(tmp_path / "a.png", [(32, 32)], (64, 64)), scene(tmp_path / "b.png", [])
     batch = sampler([people], recipe, [nobody])()
     assert float(batch.present.any(dim=1).float().mean()) == pytest.approx(0.75, abs=0.06)
+
+
+@pytest.mark.parametrize(("least_head", "width"), [(0, 4), (8, 8), (32, 16)])
+def test_least_head_stops_the_shrinking_and_never_enlarges(least_head, width, tmp_path):
+    recipe = tiny("default", zooms=((1, 0.25, 0.25),), least_head=least_head, augment=False)
+    batch = sampler([scene(tmp_path / "a.png", [(64, 64)], (128, 128))], recipe)()  # a lone head is 16 px
+    assert set(batch.heads[batch.present][:, 2].tolist()) == {width}

@@ -14,7 +14,8 @@ from nearfar import CrowdCounter, ModelError, UsageError
 from nearfar.models.nfnet import NFNet
 from nearfar.models.weights import write_tensors
 from nearfar.training.learner import Learner
-from nearfar.training.loop import Material, train
+from nearfar.training.loop import train
+from nearfar.training.material import Material
 from nearfar.training.objective import Objective
 from nearfar.training.run_folder import RunFolder
 

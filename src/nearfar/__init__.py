@@ -2,8 +2,9 @@
 
     result = nearfar.count("square.jpg")
     result.count, result.interval, result.points
+    nearfar.train("labelled", "runs/mine", start="default")
 
-The counting names load on first use, so that `import nearfar` and `nearfar --help` are quick.
+The names load on first use, so that `import nearfar` and `nearfar --help` are quick.
 """
 
 import importlib
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from nearfar.counting.counter import CrowdCounter, count
     from nearfar.counting.depth_maps import DepthMaps
     from nearfar.counting.result import Failure, Result
+    from nearfar.training.api import train
+    from nearfar.training.reports import Trained
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,9 +29,11 @@ __all__ = [
     "ModelError",
     "NearfarError",
     "Result",
+    "Trained",
     "UsageError",
     "__version__",
     "count",
+    "train",
 ]
 
 _LAZY_MODULES = {
@@ -37,6 +42,8 @@ _LAZY_MODULES = {
     "DepthMaps": "nearfar.counting.depth_maps",
     "Failure": "nearfar.counting.result",
     "Result": "nearfar.counting.result",
+    "train": "nearfar.training.api",
+    "Trained": "nearfar.training.reports",
 }
 
 

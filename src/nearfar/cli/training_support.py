@@ -2,18 +2,19 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from nearfar.cli.messages import say
 from nearfar.core.errors import UsageError
+from nearfar.training.extra import needs_train_extra
+from nearfar.training.reports import Trained, Update
 
-if TYPE_CHECKING:
-    from nearfar.training.loop import Update
+__all__ = ["ConfigOption", "SetOption", "following", "needs_train_extra", "parse_settings", "summary"]
 
 ConfigOption = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Settings in YAML.")]
 SetOption = Annotated[
@@ -23,17 +24,10 @@ SetOption = Annotated[
 _LOG_EVERY_SECONDS = 30.0
 
 
-@contextmanager
-def needs_train_extra() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise UsageError(f"this command needs {error.name}: install nearfar with its train extra") from error
-
-
 def parse_settings(config: Path | None, changes: list[str] | None) -> list[dict[str, Any]]:
     """The YAML file's settings, and then each `--set`, in the order in which they apply."""
-    import yaml
+    with needs_train_extra():
+        import yaml
 
     texts = [(str(config), config.read_bytes())] if config else []
     texts += [(f"--set {change}", change.replace("=", ": ", 1).encode()) for change in changes or ()]
@@ -49,22 +43,49 @@ def parse_settings(config: Path | None, changes: list[str] | None) -> list[dict[
     return layers
 
 
-def follow(updates: Iterable["Update"]) -> None:
-    """Run training to its end, with a bar on a terminal and a line now and then in a log."""
+@contextmanager
+def following() -> Iterator[Callable[[Update | str], None]]:
+    """A run's `report`, which draws a bar on a terminal and writes a line now and then in a log."""
     from rich.console import Console
     from rich.progress import Progress
 
     on_terminal = sys.stderr.isatty()
     last_line = time.monotonic()
-    with Progress(console=Console(stderr=True), transient=True, disable=not on_terminal) as bar:
-        task = bar.add_task("Loading the images", total=1)
-        for progress, steps, loss, figures in updates:
-            state = f"step {steps:,}, loss {loss:.3g}"
-            bar.update(task, completed=progress, description=f"Training, {state}")
-            if figures is not None:
-                state += f", validation MAE {figures['mae']:.1f}, F1 at 8 px {figures['f1']['8']:.1f}"
-                state += " (kept)" if figures["best"] else ""
-            elif on_terminal or time.monotonic() - last_line < _LOG_EVERY_SECONDS:
-                continue
-            say(f"{progress:4.0%} {state}")
-            last_line = time.monotonic()
+    bar = Progress(console=Console(stderr=True), transient=True, disable=not on_terminal)
+    task = bar.add_task("Loading the images", total=1)
+
+    def report(news: Update | str) -> None:
+        nonlocal last_line
+        bar.start()  # not sooner, since of several processes only the main one reports
+        if isinstance(news, str):
+            say(news)
+            return
+        progress, steps, loss, figures = news
+        state = "the starting model" if loss is None else f"step {steps:,}, loss {loss:.3g}"
+        bar.update(
+            task, completed=progress, description=f"Training, {state}" if progress < 1 else "Finishing"
+        )
+        if figures is not None:
+            state += f", validation {_figures(figures)}" + " (kept)" * figures["best"]
+        elif on_terminal or time.monotonic() - last_line < _LOG_EVERY_SECONDS:
+            return
+        say(f"{progress:4.0%} {state}")
+        last_line = time.monotonic()
+
+    try:
+        yield report
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+
+
+def summary(trained: Trained) -> str:
+    lines = [] if trained.before is None else [f"Validation before: {_figures(trained.before)}"]
+    lines.append(f"Validation after:  {_figures(trained.after)}")
+    if not trained.kept_step:
+        lines.append("Training did not beat the starting model, so that is kept. Try more images or minutes.")
+    return "\n".join(lines)
+
+
+def _figures(figures: dict[str, Any]) -> str:
+    return f"MAE {figures['mae']:.1f}, F1 at 8 px {figures['f1']['8']:.1f}"

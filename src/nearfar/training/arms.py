@@ -18,7 +18,8 @@ from nearfar.counting.counter import CrowdCounter
 from nearfar.datasets import Sample, dataset_name, load_dataset
 from nearfar.datasets.predictions import Prediction
 from nearfar.metrics.evaluation import evaluate_images, report
-from nearfar.training.loop import Material, train
+from nearfar.training.loop import train
+from nearfar.training.material import Material
 from nearfar.training.recipe import Recipe, preset
 from nearfar.training.run_folder import RunFolder
 

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Iterator
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from nearfar.core.errors import UsageError
 from nearfar.models.nfnet import NFNet
@@ -13,18 +13,27 @@ from nearfar.training.objective import Objective, Proposal
 from nearfar.training.optimizers import optimizers, rate_factor
 from nearfar.training.recipe import Recipe
 from nearfar.training.replay import Replayed, Stages
+from nearfar.training.team import ALONE, Team
 
 
 class Learner:
     def __init__(
-        self, objective: Objective, sample: Callable[[], Batch], recipe: Recipe, device: torch.device
+        self,
+        objective: Objective,
+        sample: Callable[[], Batch],
+        recipe: Recipe,
+        device: torch.device,
+        team: Team = ALONE,
     ) -> None:
         self.objective: Objective = objective.train().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for module in objective.modules():
+            if recipe.frozen_norms and isinstance(module, nn.BatchNorm2d):
+                module.eval()
         self.average: NFNet = copy.deepcopy(objective.model).requires_grad_(False).eval()
         """The running average of the weights, which is what gets validated and kept."""
         self.steps = 0
-        self._sample, self._recipe = sample, recipe
-        self._graphed = device.type == "cuda" and recipe.optimizer != "sgd"
+        self._sample, self._recipe, self._team = sample, recipe, team
+        self._graphed = device.type == "cuda" and recipe.optimizer != "sgd" and team.size == 1
         self._losses = objective.losses
         if recipe.compile:
             objective.model.compile(dynamic=False)
@@ -45,7 +54,7 @@ class Learner:
     def step(self, progress: float) -> Tensor:
         """Take a step at `progress` (0-1) through the run. Gives `Losses.flat()`, without waiting for it."""
         # A resumed run draws the same crops. The CPU's generator reads only the low 32 bits of its seed.
-        torch.manual_seed(self._recipe.seed * 0x9E3779B1 + self.steps)
+        torch.manual_seed(self._recipe.seed * 0x9E3779B1 + self.steps * self._team.size + self._team.rank)
         for group in (group for optimizer in self._optimizers for group in optimizer.param_groups):
             rate = group["peak_rate"] * rate_factor(progress, self._recipe)
             group["lr"] = group["lr"].fill_(rate) if self._graphed else rate
@@ -61,6 +70,9 @@ class Learner:
     def _learn(self, proposal: Proposal, matches: Tensor) -> Tensor:
         losses = self._losses(proposal, matches).flat()
         losses.sum().backward()
+        if self._team.size > 1:
+            gradients = [weight.grad for weight in self.objective.parameters() if weight.grad is not None]
+            self._team.average([losses.detach(), *gradients])
         torch.nn.utils.clip_grad_norm_(self.objective.parameters(), 10.0)
         for optimizer in self._optimizers:
             optimizer.step()

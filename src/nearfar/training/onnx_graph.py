@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from pathlib import Path
 
 import onnx
 import torch
@@ -47,6 +48,13 @@ def trace(model: NFNet, spec: ModelSpec) -> onnx.ModelProto:
         part.ClearField("doc_string")
     onnx.helper.set_model_props(proto, {METADATA_KEY: spec.to_json()})
     return proto
+
+
+def described(export: Path, spec: ModelSpec) -> bytes:
+    """An export's file, with `spec` in place of its description."""
+    proto = onnx.load_from_string(export.read_bytes())
+    onnx.helper.set_model_props(proto, {METADATA_KEY: spec.to_json()})
+    return bytes(proto.SerializeToString())
 
 
 def fix_shapes(proto: onnx.ModelProto, shapes: dict[str, tuple[int, ...]]) -> None:

@@ -26,6 +26,7 @@ class Recipe:
     sampling: Literal["random", "branch"] = "random"
     zooms: tuple[tuple[float, float, float], ...] = ((1.0, 0.7, 1.3),)
     """Rows of (share of the crops, least zoom, greatest zoom)."""
+    least_head: float = 0.0
     augment: bool = False
     negative_share: float = 0.0
     textures: int = 0
@@ -40,6 +41,7 @@ class Recipe:
     weight_decay: float = 0.0
     schedule: Literal["cosine", "constant"] = "cosine"
     averaging: float = 0.0
+    frozen_norms: bool = False
 
     def __post_init__(self) -> None:
         require(
@@ -47,7 +49,14 @@ class Recipe:
         )
         for name in ("batch", "steps", "minutes", "validations", "max_side", "learning_rate"):
             require(getattr(self, name) is None or getattr(self, name) > 0, f"{name} must be above 0")
-        for name in ("textures", "block_weight", "crowd_discount", "backbone_rate", "weight_decay"):
+        for name in (
+            "least_head",
+            "textures",
+            "block_weight",
+            "crowd_discount",
+            "backbone_rate",
+            "weight_decay",
+        ):
             require(getattr(self, name) >= 0, f"{name} must be at least 0")
         require(0 <= self.seed < 2**32, "seed must be at least 0 and below 2**32")
         for name in ("negative_share", "averaging"):
@@ -90,6 +99,19 @@ _DEFAULT = Recipe(
 
 PRESETS = {
     "default": _DEFAULT,
+    "fine-tune": replace(
+        _DEFAULT,
+        validations=5,
+        zooms=((0.1, 1.0, 1.0), (0.4, 0.65, 1.7), (0.2, 0.2, 0.65), (0.3, 1.7, 3.0)),
+        least_head=5.0,
+        negative_share=0.1,
+        textures=0,
+        learning_rate=1e-4,
+        backbone_rate=1e-4,
+        weight_decay=0.0,
+        averaging=0.98,
+        frozen_norms=True,
+    ),
     "teacher": replace(
         _DEFAULT,
         network=replace(

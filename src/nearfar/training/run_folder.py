@@ -26,6 +26,15 @@ class Record:
     history: list[dict[str, Any]] = field(default_factory=list)
     """The figures of each validation."""
 
+    @property
+    def before(self) -> dict[str, Any] | None:
+        """The figures of the model that the run started from, if there was one."""
+        return next((figures for figures in self.history if figures["steps"] == 0), None)
+
+    @property
+    def best(self) -> dict[str, Any]:
+        return [figures for figures in self.history if figures["best"]][-1]
+
 
 class RunFolder:
     def __init__(self, path: Path) -> None:

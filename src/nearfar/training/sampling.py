@@ -42,6 +42,10 @@ class CropSampler:
         labelled = torch.arange(heads.shape[1], device=heads.device) < bank.counts[index, None]
 
         zoom = self._zooms(size_wh, negative)
+        if self.recipe.least_head:
+            # A crowd that is shrunk to specks is undercounted, and mending that inflates every other count.
+            width = heads[..., 2].sum(dim=1) / bank.counts[index]
+            zoom = torch.fmax(zoom, (self.recipe.least_head / width).clamp(max=1))  # NaN without heads
         across, down = self._axes(zoom, negative)
         centre = self._centres(index, side / 2 / zoom[:, None], heads[..., :3] * labelled[..., None])
 

@@ -6,15 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from nearfar.core.errors import DataError
 from nearfar.core.spec import Calibration, ModelSpec
 from nearfar.counting.counter import CrowdCounter
 from nearfar.counting.result import Failure
 from nearfar.datasets.sample import Sample
-from nearfar.metrics.intervals import error_scale, fit_factor
+from nearfar.metrics.intervals import COVERAGE, error_scale, fit_factor
 
 THRESHOLDS = np.arange(0.1, 0.8, 0.01)
+FEW_IMAGES = 9
+"""Below this many, no rank among the errors promises the interval's coverage."""
 
 
 class Found(NamedTuple):
@@ -54,3 +57,17 @@ def calibrate(
     errors = [len(image.scores) - truth for image, truth in zip(found, truths, strict=True)]
     factor = fit_factor(errors, [image.error_scale for image in found])
     return replace(spec, calibration=Calibration(threshold, interval_scale=factor)), found
+
+
+def with_cautious_interval(spec: ModelSpec, samples: Sequence[Sample], found: Sequence[Found]) -> ModelSpec:
+    """The spec with an interval that also suits a handful of images.
+
+    Their worst error is often below a new image's. Student's t allows for that, if errors are about normal.
+    """
+    errors = [len(image.scores) - len(sample.points_xy) for image, sample in zip(found, samples, strict=True)]
+    scales = [image.error_scale for image in found]
+    factor = fit_factor(errors, scales)
+    if len(errors) < FEW_IMAGES:
+        ratios = np.abs(errors).clip(min=0.5) / scales  # an exact count may owe half a head to rounding
+        factor = max(factor, float(stdtrit(len(ratios), (1 + COVERAGE) / 2) * np.sqrt(np.mean(ratios**2))))
+    return replace(spec, calibration=replace(spec.calibration, interval_scale=factor))

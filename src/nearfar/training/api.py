@@ -1,0 +1,108 @@
+"""`nearfar.train`, which the command also calls. Torch is imported only when it runs."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from nearfar.core.settings import updated
+from nearfar.counting.backends import EXPORT, WEIGHTS, find_model
+from nearfar.counting.depth_maps import DepthSource
+from nearfar.datasets import load_dataset, load_negatives
+from nearfar.training.data_checks import data_warnings
+from nearfar.training.extra import needs_train_extra
+from nearfar.training.material import Material
+from nearfar.training.recipe import Recipe
+from nearfar.training.recipe import preset as named_preset
+from nearfar.training.reports import Trained, Update
+
+PathLike = str | os.PathLike[str]
+Settings = Mapping[str, Any]
+TUNING_MINUTES = 5.0
+"""The budget of a run that starts from a model and is given none."""
+
+
+def train(
+    data: PathLike | Sequence[PathLike],
+    out: PathLike = "runs/train",
+    *,
+    start: PathLike | None = None,
+    preset: str | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    settings: Settings | Sequence[Settings] = (),
+    resume: bool = False,
+    label: str | None = None,
+    fold: int | None = None,
+    negatives: PathLike | None = None,
+    teacher: PathLike | None = None,
+    depth: DepthSource | None = None,
+    device: str = "cpu",
+    export: bool = True,
+    report: Callable[[Update | str], None] = lambda _: None,
+) -> Trained:
+    """Check the labelled folders `data`, train on them, and leave the best model in `out`.
+
+    The arguments are the options of `nearfar train`, with `start` for `--from`. `settings` holds what
+    `--config` and `--set` do, or several such layers. `report` is given each message and each `Update`.
+    """
+    with needs_train_extra():
+        from nearfar.training import loop
+        from nearfar.training.keeper import Keeper
+        from nearfar.training.run_folder import RunFolder
+        from nearfar.training.team import join_team
+
+        if export:  # a missing package is reported before the training, not after it
+            import nearfar.training.export  # noqa: F401
+
+    folders = [Path(path) for path in ([data] if isinstance(data, str | os.PathLike) else data)]
+    budget = {name: value for name, value in (("minutes", minutes), ("steps", steps)) if value is not None}
+    layers = [*([settings] if isinstance(settings, Mapping) else settings), budget]
+    weights = None if start is None else find_model(start, (WEIGHTS,))
+    in_use = find_model(start, (EXPORT, WEIGHTS)) if start is not None and export else weights
+    folder = RunFolder(Path(out))
+    with join_team(device) as (team, device):
+
+        def tell(news: Update | str) -> None:
+            if team.is_main:
+                report(news)
+
+        recipe = team.lead(_recipe, preset, weights, folder.path if resume else None, layers)
+        warnings = team.lead(data_warnings, folders, label, fold)
+        for warning in warnings:
+            tell(f"Warning: {warning}")
+        material = Material(
+            train=[sample for path in folders for sample in load_dataset(path, "train", fold, label)],
+            val=[sample for path in folders for sample in load_dataset(path, "val", fold, label)],
+            negatives=() if negatives is None else load_negatives(Path(negatives)),
+            depth=depth,
+            start=weights,
+            start_export=None if in_use == weights else in_use,
+            teacher=None if teacher is None else find_model(teacher, (WEIGHTS,)),
+        )
+        tell(f"Images: {len(material.train):,} to train on, {len(material.val):,} to validate on")
+        for update in loop.train(material, recipe, folder.path, device, resume, team):
+            tell(update)
+        record = team.lead(lambda: folder.load()[2])
+        after = team.lead(Keeper(material, recipe, folder, device).export, record) if export else record.best
+    return Trained(
+        folder.path, record.steps, record.before, after, record.best["steps"], warnings, team.is_main
+    )
+
+
+def _recipe(preset: str | None, start: Path | None, resumed: Path | None, layers: list[Settings]) -> Recipe:
+    """The preset, or the settings of the run that is resumed, with each layer on top."""
+    from nearfar.models.weights import load_model
+    from nearfar.training.run_folder import RunFolder
+
+    recipe = named_preset(preset or ("default" if start is None else "fine-tune"))
+    if resumed is not None and RunFolder(resumed).checkpoint.exists():
+        recipe = RunFolder(resumed).load()[1]
+    elif start is not None:
+        recipe = replace(recipe, network=load_model(start)[1].network)
+    for layer in layers:
+        recipe = updated(recipe, layer)
+    if start is not None and recipe.steps is None and recipe.minutes is None:
+        recipe = replace(recipe, minutes=TUNING_MINUTES)
+    return recipe

@@ -1,0 +1,99 @@
+"""Which model a run's folder holds: the best on the validation images, its starting model included."""
+
+import copy
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from nearfar.core.errors import ModelError
+from nearfar.core.files import write_atomically
+from nearfar.core.spec import ModelSpec
+from nearfar.counting.backends import Backend
+from nearfar.counting.counter import CrowdCounter
+from nearfar.metrics import score
+from nearfar.models.backend import TorchBackend
+from nearfar.models.nfnet import NFNet
+from nearfar.models.weights import load_model, save_model
+from nearfar.training.material import Material
+from nearfar.training.recipe import Recipe
+from nearfar.training.run_folder import Record, RunFolder
+from nearfar.training.validation import Found, calibrate, predict, uncalibrated, with_cautious_interval
+
+
+class Keeper:
+    def __init__(self, material: Material, recipe: Recipe, folder: RunFolder, device: str) -> None:
+        self._material, self._recipe, self._folder, self._device = material, recipe, folder, device
+
+    def keep_start(self, start: Path, record: Record) -> dict[str, Any]:
+        """Score the starting model as it is, count scale included, and keep it with a new interval."""
+        model, spec = load_model(start)
+        export = self._material.start_export
+        found = self._predict(export or TorchBackend(model, spec, self._device))
+        spec = with_cautious_interval(spec, self._material.val, found)
+        save_model(self._folder.weights, model, spec)
+        if export is not None:
+            from nearfar.training.onnx_graph import described
+
+            write_atomically(self._folder.export, described(export, spec))
+        figures = self._score(found) | {"best": True}
+        record.history.append({"steps": 0, **figures})
+        return figures
+
+    def consider(self, model: NFNet, record: Record) -> dict[str, Any]:
+        """Score these weights, and keep them if their MAE is the lowest so far."""
+        spec, val = ModelSpec(self._recipe.network), self._material.val
+        scored = model if record.before is None else _as_saved(model)
+        found = self._predict(TorchBackend(scored, uncalibrated(spec), self._device))
+        spec, found = calibrate(spec, val, found)
+        if record.before is not None:
+            spec = with_cautious_interval(spec, val, found)
+        figures = self._score(found)
+        figures["best"] = all(figures["mae"] < earlier["mae"] for earlier in record.history)
+        if figures["best"]:
+            self._folder.export.unlink(missing_ok=True)  # it would hide the better weights
+            save_model(self._folder.weights, model, spec)
+        record.history.append({"steps": record.steps, **figures})
+        return figures
+
+    def export(self, record: Record) -> dict[str, Any]:
+        """Export the kept weights, and give the figures of what the folder then counts with.
+
+        After a start from a model, an export that counts worse than that model gives way to a float one,
+        and that to the weights themselves.
+        """
+        from nearfar.training.export import export_model
+
+        folder, material = self._folder, self._material
+        if record.before is None:
+            export_model(folder.weights, folder.export, material.train, material.depth)
+            return record.best
+        if folder.export.exists():
+            return self._score(self._predict(folder.export))
+        with TemporaryDirectory() as scratch:
+            trial = Path(scratch, folder.export.name)
+            for int8 in (True, False):
+                try:
+                    export_model(folder.weights, trial, material.train, material.depth, int8)
+                except ModelError:  # too far from PyTorch
+                    continue
+                figures = self._score(self._predict(trial))
+                if figures["mae"] <= record.before["mae"]:
+                    write_atomically(folder.export, trial.read_bytes())
+                    return figures
+        return record.best
+
+    def _predict(self, model: Backend | Path) -> list[Found]:
+        counter = CrowdCounter(model, max_side=self._recipe.max_side, depth=self._material.depth)
+        return predict(counter, self._material.val)
+
+    def _score(self, found: list[Found]) -> dict[str, Any]:
+        truths = [sample.points_xy for sample in self._material.val]
+        return score(truths, [image.points_xy for image in found])
+
+
+def _as_saved(model: NFNet) -> NFNet:
+    """A copy with kernels in a file's half precision, so that a narrow win is not lost in saving."""
+    rounded = copy.deepcopy(model)
+    for kernel in (weight for weight in rounded.parameters() if weight.ndim > 1):
+        kernel.copy_(kernel.half())
+    return rounded
