@@ -67,7 +67,7 @@ def survey(backend: Backend, image: Zoomable, greatest: float) -> Iterator[tuple
         before, after = _counts(view, closer, passed)
         # A fine, even crowd can pass for gravel at one zoom and not at another.
         lost = before > SURPRISE * after + MANY
-        gained = after > SURPRISE * before + FEW and steps[index] >= SEARCH_ZOOM
+        gained = after > SURPRISE * before + FEW and steps[index] >= SEARCH_ZOOM and _is_sure(closer)
         if lost and steps[index] >= SHARP_ZOOM:
             break
         if gained and (everywhere & ~closer.seen).any():
@@ -87,6 +87,11 @@ def _counts(view: View, closer: View, passed: NDArray[np.float32]) -> tuple[floa
     """What each view counts of the share that was passed on, where both have looked."""
     before = view.maps["density"] * passed * resized(closer.seen.astype(np.float32), passed.shape)
     return float(before.sum()), float((closer.maps["density"] * resized(passed, closer.seen.shape)).sum())
+
+
+def _is_sure(view: View) -> bool:
+    """Whether clear heads back the density. Enlarged grain and leaves give only faint anchors."""
+    return bool(np.count_nonzero(view.scores > 0.3) > 0.25 * view.maps["density"].sum())
 
 
 def _may_hold_huge_heads(view: View) -> bool:

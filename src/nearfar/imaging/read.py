@@ -32,7 +32,7 @@ _TURN_UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_SIDEWAYS = (5, 6, 7, 8)
+SIDEWAYS = (5, 6, 7, 8)
 _HIGH_BYTE_OF_14_BITS = 63
 
 
@@ -50,7 +50,7 @@ def read_image(source: ImageSource) -> Image.Image:
             return _decode(source)
     if not isinstance(source, str | os.PathLike):
         raise ImageError(f"expected a path, a PIL image or an RGB uint8 array, not {type(source).__name__}")
-    with _opened(source) as file:
+    with opened(source) as file:
         unread = open_header(file)
         _check_size(unread.size)
         deep_colour = _is_16_bit_colour(unread)
@@ -63,9 +63,9 @@ def read_image(source: ImageSource) -> Image.Image:
 
 def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:
     """The (width, height) that `read_image` would give, from the file's header alone."""
-    with _opened(path) as file:
+    with opened(path) as file:
         image = open_header(file)
-        return (image.height, image.width) if _orientation(image) in _SIDEWAYS else image.size
+        return (image.height, image.width) if orientation_of(image) in SIDEWAYS else image.size
 
 
 def _from_array(pixels: NDArray[np.uint8]) -> Image.Image:
@@ -84,7 +84,7 @@ def _check_size(size_wh: tuple[int, int]) -> None:
 
 
 def _decode(image: Image.Image) -> Image.Image:
-    turn = _TURN_UPRIGHT.get(_orientation(image))
+    turn = _TURN_UPRIGHT.get(orientation_of(image))
     load_pixels(image)
     image = to_rgb(image)
     if turn is not None:
@@ -93,7 +93,7 @@ def _decode(image: Image.Image) -> Image.Image:
     return image
 
 
-def _orientation(image: Image.Image) -> int:
+def orientation_of(image: Image.Image) -> int:
     """The EXIF orientation that is left for us to apply."""
     if image.format == "TIFF":  # Pillow turns these itself.
         return 1
@@ -123,7 +123,7 @@ def _with_low_bytes(high: Image.Image, unread: ImageFile.ImageFile) -> Image.Ima
 
 
 @contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+def opened(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     try:
         with _explained(), Path(path).open("rb") as file:
             yield file if file.seekable() else io.BytesIO(file.read())
