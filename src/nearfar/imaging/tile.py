@@ -55,8 +55,8 @@ def tiles(wanted: NDArray[np.bool_]) -> Iterator[Tile]:
     for rows, columns in itertools.product(_spans(height), _spans(width)):
         inside = wanted[Box(columns[0], rows[0], columns[1], rows[1]).slices(CELL)]
         if inside.any():
-            across = _window_and_core(inside.any(axis=0), columns, width, WINDOW_STEPS[0])
-            down = _window_and_core(inside.any(axis=1), rows, height, WINDOW_STEPS[1])
+            across = _window_and_core(np.asarray(inside.any(axis=0)), columns, width, WINDOW_STEPS[0])
+            down = _window_and_core(np.asarray(inside.any(axis=1)), rows, height, WINDOW_STEPS[1])
             yield Tile(*(Box(x0, y0, x1, y1) for (x0, x1), (y0, y1) in zip(across, down, strict=True)))
 
 
