@@ -26,13 +26,26 @@ def _own_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
         yield
 
 
+class DataFolder:
+    """`folder / "name"` is a path, and skips the test where that dataset is not at hand."""
+
+    def __init__(self, path: str) -> None:
+        self._path = Path(path)
+
+    def __truediv__(self, name: str) -> Path:
+        dataset = Path(name).parts[0]
+        if not (self._path / dataset).is_dir():
+            pytest.skip(f"NEARFAR_DATA holds no {dataset}")
+        return self._path / name
+
+
 @pytest.fixture(scope="session")
-def real_data() -> Path:
+def real_data() -> DataFolder:
     """The folder that holds ShanghaiTech. A test that asks for it is skipped where there is none."""
     folder = os.environ.get("NEARFAR_DATA")
     if not folder:
         pytest.skip("set NEARFAR_DATA to a folder that holds ShanghaiTech")
-    return Path(folder)
+    return DataFolder(folder)
 
 
 @pytest.fixture
