@@ -333,7 +333,7 @@ def test_a_terminal_gets_the_bar_and_results_stay_on_standard_output(capsys, mon
 
 
 def test_a_log_gets_plain_progress_lines(capsys, monkeypatch):
-    monkeypatch.setattr(progress, "_LOG_EVERY_SECONDS", 0)
+    monkeypatch.setattr(progress, "LOG_EVERY_SECONDS", 0)
     assert list(progress.track("ab", "Counting", 5, done=3)) == ["a", "b"]
     assert capsys.readouterr() == ("", "Counting: 4 of 5\nCounting: 5 of 5\n")
 

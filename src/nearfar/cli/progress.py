@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 
 _BAR_AFTER_SECONDS = 0.5
-_LOG_EVERY_SECONDS = 30.0
+LOG_EVERY_SECONDS = 30.0
 
 
 def track(items: Iterable[Item], description: str, total: int, done: int = 0) -> Generator[Item, None, None]:
@@ -32,7 +32,7 @@ def _with_log_lines(
     last_line = time.monotonic()
     for completed, item in enumerate(items, done + 1):
         yield item
-        if time.monotonic() - last_line >= _LOG_EVERY_SECONDS:
+        if time.monotonic() - last_line >= LOG_EVERY_SECONDS:
             say(f"{description}: {completed:,} of {total:,}")
             last_line = time.monotonic()
 

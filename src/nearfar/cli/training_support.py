@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from nearfar.cli.messages import say
+from nearfar.cli.progress import LOG_EVERY_SECONDS
 from nearfar.core.errors import UsageError
 from nearfar.training.extra import needs_train_extra
 from nearfar.training.reports import Trained, Update
@@ -21,7 +22,6 @@ SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in network.tau=8. Repeatable."),
 ]
-_LOG_EVERY_SECONDS = 30.0
 
 
 def parse_settings(config: Path | None, changes: list[str] | None) -> list[dict[str, Any]]:
@@ -67,7 +67,7 @@ def following() -> Iterator[Callable[[Update | str], None]]:
         )
         if figures is not None:
             state += f", validation {_figures(figures)}" + " (kept)" * figures["best"]
-        elif on_terminal or time.monotonic() - last_line < _LOG_EVERY_SECONDS:
+        elif on_terminal or time.monotonic() - last_line < LOG_EVERY_SECONDS:
             return
         say(f"{progress:4.0%} {state}")
         last_line = time.monotonic()

@@ -54,11 +54,10 @@ def by_density(
         density = view.maps["density"] * np.float32(calibration.count_scale)
         doubt += float((view.maps["doubt"] * share).sum())
         share = share * (nearby(density, 2) / FAINT - 0.5).clip(0, 1)  # noqa: PLW2901
-        cells = np.flatnonzero(density * share > 1e-5)
+        counted = (density * share).ravel()
+        cells = np.flatnonzero(counted > 1e-5)
         centres = (np.stack(np.unravel_index(cells, share.shape)[::-1], axis=1) + 0.5) * CELL * view.pixel_wh
-        masses.append(
-            _Marks(centres.astype(np.float32), (density * share).ravel()[cells], _sizes(view, cells))
-        )
+        masses.append(_Marks(centres.astype(np.float32), counted[cells], _sizes(view, cells)))
         scores = view.scores * share.ravel()[view.cells]
         kept = scores > 0.01
         marks.append(_Marks(view.points_xy[kept], scores[kept], _sizes(view, view.cells[kept])))

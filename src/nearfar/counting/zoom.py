@@ -29,6 +29,8 @@ SEARCH_ZOOM = 0.45
 """Below this zoom a countable head can be invisible, so ground that seems empty is looked at again."""
 SHARP_ZOOM = 0.75
 """From this zoom on, a closer view shows hardly any more of the photo's pixels."""
+LEAST_SHARE = 0.05
+"""A cell that passes on less than this asks for no closer view."""
 TRACE = 0.3
 """This much of a person is reason to look closer."""
 THRONG = 25.0
@@ -59,8 +61,8 @@ def survey(backend: Backend, image: Zoomable, greatest: float) -> Iterator[tuple
     trusted = True
     for index, shape in enumerate(shapes[first + 1 :], first):
         passed, worth = _unsettled(view, remaining, steps[index], coarse=index < COARSE_VIEWS)
-        everywhere = _on_grid(passed > 0.05, shape)
-        wanted = _on_grid(worth, shape) if trusted else everywhere
+        unsettled = passed > LEAST_SHARE
+        wanted = _on_grid(unsettled & worth if trusted else unsettled, shape)
         if not wanted.any():
             break
         closer = glance if index + 1 == GLANCE else look(backend, image, wanted)
@@ -70,7 +72,7 @@ def survey(backend: Backend, image: Zoomable, greatest: float) -> Iterator[tuple
         gained = after > SURPRISE * before + FEW and steps[index] >= SEARCH_ZOOM and _is_sure(closer)
         if lost and steps[index] >= SHARP_ZOOM:
             break
-        if gained and (everywhere & ~closer.seen).any():
+        if gained and ((everywhere := _on_grid(unsettled, shape)) & ~closer.seen).any():
             closer = look(backend, image, everywhere)
         trusted = not (lost or gained)
         seen = closer.seen.astype(np.float32)
@@ -104,13 +106,13 @@ def _may_hold_huge_heads(view: View) -> bool:
 def _unsettled(
     view: View, remaining: NDArray[np.float32], zoom: float, coarse: bool
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-    """The share of each cell that a closer view would count better, and the cells that are worth one."""
+    """The share of each cell that a closer view would count better, and where the heads justify one."""
     density = view.maps["density"]
     small = density * _below(view.maps["log_size"], NEAR_SIZE if coarse else CLEAR_SIZE)
     large_nearby, small_nearby = nearby(density - small, 2), nearby(small, 2)
     settled = ((large_nearby / (large_nearby + small_nearby + 0.1) - 0.35) / 0.3).clip(0, 1)
     passed = remaining * (1 - settled)
-    worth = passed > 0.05
+    worth = np.ones(passed.shape, bool)
     if zoom >= SEARCH_ZOOM:
         worth &= small_nearby > TRACE
     if zoom >= SHARP_ZOOM and not coarse:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from nearfar.core.settings import require
+from nearfar.core.spec import LEVELS
 from nearfar.models.nfnet import NFNet, Output
 from nearfar.training.batch import Batch
 from nearfar.training.count_losses import count_losses, depth_loss
@@ -40,7 +41,7 @@ class Losses(NamedTuple):
 
     @staticmethod
     def names() -> list[str]:
-        return [*(f"level_{level}" for level in range(4)), *Losses._fields[1:]]
+        return [*(f"level_{level}" for level in range(LEVELS)), *Losses._fields[1:]]
 
 
 @functools.cache
