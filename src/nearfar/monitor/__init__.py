@@ -1,0 +1,1 @@
+"""Live cameras: their states, alerts, history and where these are sent."""

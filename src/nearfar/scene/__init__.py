@@ -1,0 +1,1 @@
+"""Zones, ground calibration and people per square metre."""
