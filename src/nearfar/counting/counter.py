@@ -59,27 +59,26 @@ class CrowdCounter:
 
     def count(self, source: ImageSource) -> Result:
         """Count a path, a PIL image or an (H, W, 3) RGB uint8 array."""
-        name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-        return self._count(read_image(source), name)
+        return self._count(read_image(source), _name(source))
 
     __call__ = count
 
-    def count_many(self, paths: Iterable[str | os.PathLike[str]]) -> Iterator[Result | Failure]:
-        """Count files lazily and in order. One that cannot be read gives a `Failure`, and the rest go on."""
+    def count_many(self, paths: Iterable[ImageSource]) -> Iterator[Result | Failure]:
+        """Count images lazily and in order. One that cannot be read gives a `Failure`, and the rest go on."""
         with ThreadPoolExecutor(2) as pool:
             pending: deque[Future[Result | Failure]] = deque()
-            for path in paths:
-                pending.append(pool.submit(self._count_or_fail, os.fspath(path)))
+            for source in paths:
+                pending.append(pool.submit(self._count_or_fail, source))
                 if len(pending) > 2:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
 
-    def _count_or_fail(self, path: str) -> Result | Failure:
+    def _count_or_fail(self, source: ImageSource) -> Result | Failure:
         try:
-            return self.count(path)
+            return self.count(source)
         except (ImageError, DataError) as error:
-            return Failure(path, str(error))
+            return Failure(_name(source) or "", str(error))
 
     def _count(self, image: Image.Image, source: str | None) -> Result:
         network = self.spec.network
@@ -117,6 +116,10 @@ class CrowdCounter:
         if self.spec.network.count_head:
             return by_density([(view, np.ones((rows, columns), np.float32))], image.size, calibration)
         return by_threshold(view, calibration.threshold)
+
+
+def _name(source: ImageSource) -> str | None:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else None
 
 
 @functools.cache
