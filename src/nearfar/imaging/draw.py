@@ -16,8 +16,8 @@ _SMALLEST_RING = 5
 _SCREEN_PIXELS = 1200
 """Pictures are mostly seen fitted to a screen, so lines thicken for images longer than this."""
 _HEAT_CELLS = 320
-_HEAT_COLOURS = ((40, 30, 170), (0, 170, 230), (70, 220, 90), (255, 230, 0), (255, 120, 0), (220, 0, 30))
-_DEPTH_COLOURS = ((255, 235, 60), (60, 190, 120), (40, 110, 160), (70, 10, 100))
+HEAT_COLOURS = ((40, 30, 170), (0, 170, 230), (70, 220, 90), (255, 230, 0), (255, 120, 0), (220, 0, 30))
+DEPTH_COLOURS = ((255, 235, 60), (60, 190, 120), (40, 110, 160), (70, 10, 100))
 _STRIP_ROWS = 512
 
 
@@ -27,7 +27,7 @@ def draw_points(
     """Ring each large head and dot each small one. `head_sizes` are (N,) widths in pixels, if known."""
     canvas = _bare_copy(image)
     unit = max(1.0, max(image.size) / _SCREEN_PIXELS)
-    radii = _mark_radii(points_xy, head_sizes, max(image.size))
+    radii = mark_radii(points_xy, head_sizes, max(image.size))
     for (x, y), radius in zip(points_xy.tolist(), radii.tolist(), strict=True):
         mark = _mark(round(2 * radius / unit) / 2, unit)
         canvas.paste(mark, (round(x - mark.width / 2), round(y - mark.height / 2)), mark)
@@ -38,19 +38,29 @@ def draw_points(
 def draw_heat_map(image: Image.Image, points_xy: NDArray[np.float32]) -> Image.Image:
     """Colour the image by heads per unit of image area, relative to its own densest spot."""
     canvas = _bare_copy(image)
-    heat = _heat(points_xy, image.size)
-    _tint(canvas, _colours(heat, _HEAT_COLOURS), opacity=0.62 * np.minimum(heat / 0.25, 1))
-    draw_colour_scale(canvas, _HEAT_COLOURS, "sparse", "densest")
+    _tint(canvas, heat_layer(points_xy, image.size))
+    draw_colour_scale(canvas, HEAT_COLOURS, "sparse", "densest")
     return canvas
 
 
 def draw_depth(image: Image.Image, depth: NDArray[np.float32], levels: NDArray[np.uint8]) -> Image.Image:
     """Colour the image by an (h, w) depth map in 0-1, and outline and number the regions of each level."""
     canvas = _bare_copy(image)
-    _tint(canvas, _colours(depth, _DEPTH_COLOURS), opacity=np.full(depth.shape, 0.6))
+    _tint(canvas, depth_layer(depth))
     _outline_levels(canvas, levels)
-    draw_colour_scale(canvas, _DEPTH_COLOURS, "near", "far")
+    draw_colour_scale(canvas, DEPTH_COLOURS, "near", "far")
     return canvas
+
+
+def heat_layer(points_xy: NDArray[np.float32], size_wh: tuple[int, int]) -> Image.Image:
+    """The heat map alone: a coarse RGBA image, to be stretched over the picture."""
+    heat = _heat(points_xy, size_wh)
+    return _layer(heat, HEAT_COLOURS, opacity=0.62 * np.minimum(heat / 0.25, 1))
+
+
+def depth_layer(depth: NDArray[np.float32]) -> Image.Image:
+    """The colours of a depth map alone, like `heat_layer`."""
+    return _layer(depth, DEPTH_COLOURS, opacity=np.full(depth.shape, 0.6))
 
 
 def _bare_copy(image: Image.Image) -> Image.Image:
@@ -69,7 +79,7 @@ def _spacing(points_xy: NDArray[np.float32]) -> NDArray[np.float64]:
     return np.asarray(distances[:, 1:].mean(axis=1), np.float64)
 
 
-def _mark_radii(
+def mark_radii(
     points_xy: NDArray[np.float32], head_sizes: NDArray[np.float32] | None, long_side: int
 ) -> NDArray[np.float64]:
     """As large as the head, but clear of its neighbours; a lone head's mark is large enough to find."""
@@ -113,16 +123,18 @@ def _heat(points_xy: NDArray[np.float32], size_wh: tuple[int, int]) -> NDArray[n
     return np.sqrt(density / np.max(density))  # The root keeps thin parts visible beside a dense far end.
 
 
-def _colours(values: NDArray[Any], stops: tuple[tuple[int, int, int], ...]) -> NDArray[np.float64]:
-    """(h, w, 3) colours for (h, w) values in 0-1."""
+def _layer(
+    values: NDArray[Any], stops: tuple[tuple[int, int, int], ...], opacity: NDArray[Any]
+) -> Image.Image:
+    """RGBA for (h, w) values and opacities in 0-1."""
     positions = np.linspace(0, 1, len(stops))
-    return np.stack([np.interp(values, positions, channel) for channel in np.transpose(stops)], axis=-1)
+    colours = [np.interp(values, positions, channel) for channel in np.transpose(stops)]
+    return Image.fromarray(np.stack([*colours, 255 * opacity], axis=-1).astype(np.uint8))
 
 
-def _tint(canvas: Image.Image, colours: NDArray[np.float64], opacity: NDArray[Any]) -> None:
-    """Stretch a coarse colour map over the canvas, a strip at a time to spare memory."""
-    coarse = Image.fromarray(colours.astype(np.uint8))
-    mask = Image.fromarray((255 * opacity).astype(np.uint8))
+def _tint(canvas: Image.Image, colours: Image.Image) -> None:
+    """Stretch a coarse RGBA image over the canvas, a strip at a time to spare memory."""
+    coarse, mask = colours.convert("RGB"), colours.getchannel("A")
     for top in range(0, canvas.height, _STRIP_ROWS):
         bottom = min(top + _STRIP_ROWS, canvas.height)
         box = (0, top * coarse.height / canvas.height, coarse.width, bottom * coarse.height / canvas.height)
