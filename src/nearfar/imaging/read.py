@@ -17,7 +17,15 @@ from nearfar.core.errors import ImageError
 from nearfar.imaging.colour import scale_to_8_bits, to_rgb
 from nearfar.imaging.formats import IMAGE_SUFFIXES, load_pixels, open_header
 
-__all__ = ["IMAGE_SUFFIXES", "MAX_PIXELS", "ImageSource", "image_size", "read_image"]
+__all__ = [
+    "IMAGE_SUFFIXES",
+    "MAX_PIXELS",
+    "ImageSource",
+    "header_size",
+    "image_size",
+    "read_file",
+    "read_image",
+]
 
 ImageSource: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray[np.uint8]
 
@@ -51,6 +59,12 @@ def read_image(source: ImageSource) -> Image.Image:
     if not isinstance(source, str | os.PathLike):
         raise ImageError(f"expected a path, a PIL image or an RGB uint8 array, not {type(source).__name__}")
     with opened(source) as file:
+        return read_file(file)
+
+
+def read_file(file: IO[bytes]) -> Image.Image:
+    """The upright RGB image in an open, seekable file."""
+    with _explained():
         unread = open_header(file)
         _check_size(unread.size)
         deep_colour = _is_16_bit_colour(unread)
@@ -64,6 +78,11 @@ def read_image(source: ImageSource) -> Image.Image:
 def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:
     """The (width, height) that `read_image` would give, from the file's header alone."""
     with opened(path) as file:
+        return header_size(file)
+
+
+def header_size(file: IO[bytes]) -> tuple[int, int]:
+    with _explained():
         image = open_header(file)
         return (image.height, image.width) if orientation_of(image) in SIDEWAYS else image.size
 
