@@ -43,7 +43,7 @@ class Camera:
     alerts: tuple[Rule, ...] = ()
     fps: float = _number(1.0, 0.001, 60)
     """Counts a second."""
-    timeout: float = _number(5.0, 1, 600)
+    timeout: float = _number(5.0, 2, 600)
     """Seconds without a picture after which it is offline."""
     frozen_after: float = _number(4.0, 0, 86_400)
     """Seconds of one picture after which it is frozen; 0 for never."""

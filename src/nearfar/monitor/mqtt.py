@@ -33,7 +33,7 @@ class Broker:
         self._settings, self._current = settings, current
         self._host = expand(settings.host)
         self._available = f"{settings.prefix}/available"
-        self._next_beat, self._told = 0.0, ""
+        self._next_beat, self._told, self._is_new = 0.0, "", False
         self._answers: dict[int, Any] = {}
         self._answered, self._stopping = threading.Condition(), False
         protocol = paho.MQTTv5 if settings.version == 5 else paho.MQTTv311
@@ -58,6 +58,10 @@ class Broker:
 
     def show(self, statuses: Iterable[Status]) -> None:
         """Publish these, and renew `online`, which lapses too: a broker that was down has sent no will."""
+        if not self._client.is_connected():
+            return
+        if self._is_new:
+            self._is_new, self._next_beat, statuses = False, 0.0, self._current()
         if time.monotonic() >= self._next_beat:
             self._next_beat = time.monotonic() + _HEARTBEAT
             self._retain(self._available, "online", KEEPALIVE)
@@ -104,7 +108,7 @@ class Broker:
             self._tell(f"refuses the connection: {answer}")
             return
         log.info("the MQTT broker is connected")
-        self._told, self._next_beat = "", 0.0
+        self._told, self._is_new = "", True
 
     def _on_publish(self, _client: object, _data: object, number: int, answer: Any, _more: object) -> None:
         with self._answered:

@@ -49,6 +49,8 @@ class Recorder:
         self._statuses += statuses
         self._alerts += alerts
         self._deliveries += deliveries
+        if not (self._statuses or self._alerts or self._deliveries):
+            return
         # Every commit outlasts the process. One with an alert waits for the disk, to outlast a power cut.
         self._db.execute(f"PRAGMA synchronous = {'FULL' if self._alerts else 'NORMAL'}")
         with self._db:
