@@ -2,6 +2,7 @@
 
     result = nearfar.count("square.jpg")
     result.count, result.interval, result.points
+    nearfar.count_video("clip.mp4", fps=2, scene=nearfar.read_scene("zones.yaml"))
     nearfar.train("labelled", "runs/mine", start="default")
 
 The names load on first use, so that `import nearfar` and `nearfar --help` are quick.
@@ -16,8 +17,10 @@ if TYPE_CHECKING:
     from nearfar.counting.counter import CrowdCounter, count
     from nearfar.counting.depth_maps import DepthMaps
     from nearfar.counting.result import Failure, Result
+    from nearfar.scene import Scene, parse_scene, read_scene
     from nearfar.training.api import train
     from nearfar.training.reports import Trained
+    from nearfar.video.counting import Frame, count_video
 
 __version__ = "0.1.0"
 __all__ = [
@@ -25,23 +28,33 @@ __all__ = [
     "DataError",
     "DepthMaps",
     "Failure",
+    "Frame",
     "ImageError",
     "ModelError",
     "NearfarError",
     "Result",
+    "Scene",
     "Trained",
     "UsageError",
     "__version__",
     "count",
+    "count_video",
+    "parse_scene",
+    "read_scene",
     "train",
 ]
 
 _LAZY_MODULES = {
     "count": "nearfar.counting.counter",
+    "count_video": "nearfar.video.counting",
     "CrowdCounter": "nearfar.counting.counter",
     "DepthMaps": "nearfar.counting.depth_maps",
     "Failure": "nearfar.counting.result",
+    "Frame": "nearfar.video.counting",
+    "parse_scene": "nearfar.scene",
+    "read_scene": "nearfar.scene",
     "Result": "nearfar.counting.result",
+    "Scene": "nearfar.scene",
     "train": "nearfar.training.api",
     "Trained": "nearfar.training.reports",
 }

@@ -26,7 +26,7 @@ def draw_points(
 ) -> Image.Image:
     """Ring each large head and dot each small one. `head_sizes` are (N,) widths in pixels, if known."""
     canvas = _bare_copy(image)
-    unit = max(1.0, max(image.size) / _SCREEN_PIXELS)
+    unit = line_unit(image.size)
     radii = mark_radii(points_xy, head_sizes, max(image.size))
     for (x, y), radius in zip(points_xy.tolist(), radii.tolist(), strict=True):
         mark = _mark(round(2 * radius / unit) / 2, unit)
@@ -61,6 +61,11 @@ def heat_layer(points_xy: NDArray[np.float32], size_wh: tuple[int, int]) -> Imag
 def depth_layer(depth: NDArray[np.float32]) -> Image.Image:
     """The colours of a depth map alone, like `heat_layer`."""
     return _layer(depth, DEPTH_COLOURS, opacity=np.full(depth.shape, 0.6))
+
+
+def line_unit(size_wh: tuple[int, int]) -> float:
+    """Pixels of the picture to one of the screen."""
+    return max(1.0, max(size_wh) / _SCREEN_PIXELS)
 
 
 def _bare_copy(image: Image.Image) -> Image.Image:

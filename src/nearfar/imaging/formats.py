@@ -44,6 +44,15 @@ _pillow_limit_lock = threading.Lock()
 
 IMAGE_SUFFIXES = frozenset(suffix for known in _FORMATS for suffix in known.suffixes.split())
 """Lower case, with the dot. They select files in a folder; a file's format is told by its content."""
+VIDEO_SUFFIXES = frozenset(
+    ".mp4 .m4v .mov .3gp .mkv .webm .avi .ts .mts .m2ts .mpg .mpeg .vob .flv .wmv .asf .ogv .mxf .dv .dav "  # noqa: SIM905
+    ".h264 .264 .h265 .265 .hevc .mjpeg .mjpg .y4m .ivf .nut".split()
+)
+
+
+def transport_packet_size(start: bytes) -> int | None:
+    """If these first 200 or more bytes of a file are MPEG-TS, the length of its packets."""
+    return 188 if start[0:189:188] == b"GG" else 192 if start[4:197:192] == b"GG" else None
 
 
 def open_header(file: IO[bytes]) -> ImageFile.ImageFile:

@@ -1,17 +1,29 @@
 """Captions and colour scales, sized to the picture and left out where they would cover it."""
 
+from importlib.util import find_spec
+from pathlib import Path
+
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 _PLATE = (0, 0, 0, 205)
+_LINE = 1.25
 
 
-def draw_caption(canvas: Image.Image, text: str, centre_xy: tuple[float, float] | None = None) -> None:
-    """White text on a dark plate, in the bottom left corner unless a centre is given."""
-    em = _text_height(canvas)
-    font = ImageFont.load_default(em)
-    plate = _plate(font.getlength(text) + em, em)
-    ImageDraw.Draw(plate).text((em / 2, plate.height / 2), text, "white", font, anchor="lm")
+def draw_caption(
+    canvas: Image.Image,
+    text: str,
+    centre_xy: tuple[float, float] | None = None,
+    scale: float = 1.0,
+    colour: tuple[int, int, int] = (255, 255, 255),
+) -> None:
+    """Lines of text on a dark plate, in the bottom left corner unless a centre is given."""
+    em, lines = max(11, round(scale * _text_height(canvas))), text.split("\n")
+    font = _font(em, text.isascii())
+    plate = _plate(max(map(font.getlength, lines)) + em, em, len(lines))
+    for row, line in enumerate(lines):
+        middle = plate.height / 2 + _LINE * em * (row - (len(lines) - 1) / 2)
+        ImageDraw.Draw(plate).text((em / 2, middle), line, colour, font, anchor="lm")
     _place(canvas, plate, centre_xy)
 
 
@@ -37,8 +49,16 @@ def _text_height(canvas: Image.Image) -> int:
     return max(13, round(min(max(canvas.size) / 40, min(canvas.size) / 12)))
 
 
-def _plate(width: float, em: int) -> Image.Image:
-    return Image.new("RGBA", (round(width), round(1.6 * em)), _PLATE)
+def _font(em: int, is_ascii: bool) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """Pillow's own has few letters beyond ASCII. Matplotlib carries one with many, and need not be loaded."""
+    matplotlib = None if is_ascii else find_spec("matplotlib")
+    if matplotlib is None or matplotlib.origin is None:
+        return ImageFont.load_default(em)
+    return ImageFont.truetype(Path(matplotlib.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", em)
+
+
+def _plate(width: float, em: int, lines: int = 1) -> Image.Image:
+    return Image.new("RGBA", (round(width), round((1.6 + _LINE * (lines - 1)) * em)), _PLATE)
 
 
 def _place(canvas: Image.Image, plate: Image.Image, centre_xy: tuple[float, float] | None) -> None:

@@ -11,6 +11,8 @@ _SIGNATURE = "Drawn by nearfar"
 _HEADER_BYTES = 128
 _LONGEST_JPEG_SIDE = 65_500
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
+VIDEO_SIGNATURE = (8 + len(_SIGNATURE)).to_bytes(4) + b"free" + _SIGNATURE.encode()
+"""The end of a saved video: an MP4 box that players pass over."""
 
 
 def save_picture(picture: Image.Image, path: Path) -> None:
@@ -29,11 +31,14 @@ def save_picture(picture: Image.Image, path: Path) -> None:
 
 
 def is_saved_picture(path: Path) -> bool:
-    """Whether `save_picture` wrote this file."""
-    if path.suffix.lower() not in PICTURE_SUFFIXES or not path.is_file():
+    """Whether nearfar drew this picture or video."""
+    suffix = path.suffix.lower()
+    if suffix not in (*PICTURE_SUFFIXES, ".mp4") or not path.is_file():
         return False
     try:
         with path.open("rb") as file:
+            if suffix == ".mp4":
+                file.seek(-len(VIDEO_SIGNATURE), io.SEEK_END)
             return _SIGNATURE.encode() in file.read(_HEADER_BYTES)
     except OSError:
         return False

@@ -1,13 +1,14 @@
-"""List the files under a folder, and tell photos from the rest."""
+"""List the files under a folder, and tell photos and videos from the rest."""
 
 import os
 import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from nearfar.imaging.formats import IMAGE_SUFFIXES
+from nearfar.imaging.formats import IMAGE_SUFFIXES, VIDEO_SUFFIXES, transport_packet_size
 from nearfar.imaging.saved import is_saved_picture
 
 FileId: TypeAlias = tuple[int, int]
@@ -62,8 +63,20 @@ def walk(folder: str, skipped: frozenset[FileId | None] = frozenset(), below: st
 
 def is_photo(path: str) -> bool:
     """Whether a file is named like an image, and is not one that nearfar drew."""
+    return _is_original(Path(path), IMAGE_SUFFIXES)
+
+
+def is_video(path: str) -> bool:
+    """Whether a file is named like a video, and is not one that nearfar drew."""
     file = Path(path)
-    if file.suffix.lower() not in IMAGE_SUFFIXES:
+    if file.suffix.lower() in (".ts", ".mts") and file.is_file():  # Or TypeScript.
+        with suppress(OSError), file.open("rb") as opened:
+            return transport_packet_size(opened.read(200)) is not None
+    return _is_original(file, VIDEO_SUFFIXES)
+
+
+def _is_original(file: Path, suffixes: frozenset[str]) -> bool:
+    if file.suffix.lower() not in suffixes:
         return False
     if file.is_file():
         return not is_saved_picture(file)

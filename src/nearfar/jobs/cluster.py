@@ -42,7 +42,7 @@ class Cluster:
         workers, needs = self._workers(job.device)
         size = max(1, min(_LARGEST_CHUNK, len(tasks) // (workers * _CHUNKS_A_WORKER)))
         # Tasks and records travel as JSON, since Arrow refuses a file name that is not UTF-8.
-        chunks = [{"tasks": json.dumps(tasks[start : start + size])} for start in range(0, len(tasks), size)]
+        chunks = [{"tasks": json.dumps(chunk)} for chunk in _chunks(tasks, size)]
         _configure_ray_data()
         counted = ray.data.from_items(chunks, override_num_blocks=len(chunks)).map(
             _Worker,
@@ -55,7 +55,7 @@ class Cluster:
             for row in counted.iter_rows():
                 if row["failure"]:
                     raise NearfarError(f"a worker could not go on: {json.loads(row['failure'])}")
-                yield from json.loads(row["records"])
+                yield from map(json.loads, row["records"].splitlines())
         except ray.exceptions.RayError as error:
             raise NearfarError(f"the cluster failed: {error}") from error
 
@@ -71,6 +71,16 @@ class Cluster:
         return workers, needs
 
 
+def _chunks(tasks: Sequence[Task], size: int) -> list[list[Task]]:
+    """Up to `size` photos each, or one video."""
+    chunks: list[list[Task]] = []
+    for task in tasks:
+        if not chunks or task.is_video or chunks[-1][0].is_video or len(chunks[-1]) == size:
+            chunks.append([])
+        chunks[-1].append(task)
+    return chunks
+
+
 class _Worker:
     def __init__(self, job: Job, working_folder: str) -> None:
         self._job, self._working_folder = job, working_folder
@@ -83,7 +93,7 @@ class _Worker:
     def __call__(self, row: dict[str, str]) -> dict[str, str]:
         tasks = [Task(*fields) for fields in json.loads(row["tasks"])]
         try:
-            return {"records": json.dumps(list(self._job.run(self._counter, tasks))), "failure": ""}
+            return {"records": "\n".join(map(json.dumps, self._job.run(self._counter, tasks))), "failure": ""}
         except (NearfarError, OSError) as error:  # Raised here, it would reach the user inside a traceback.
             return {"records": "", "failure": json.dumps(str(error))}
 

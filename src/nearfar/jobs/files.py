@@ -5,15 +5,16 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from nearfar.core.errors import UsageError
-from nearfar.imaging.read import IMAGE_SUFFIXES
+from nearfar.imaging.formats import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from nearfar.imaging.walk import file_id
 
 
 def refuse_to_overwrite(output: Path, others: Iterable[str | Path]) -> None:
     """Raise UsageError unless a table or a log can be written to `output` without harming `others`."""
     # `--csv *.jpg` makes the first photo the output, and then it is not among the inputs.
-    if output.suffix.lower() in IMAGE_SUFFIXES:
-        raise UsageError(f"results will not be written to {output}, which is named like an image")
+    for suffixes, kind in ((IMAGE_SUFFIXES, "an image"), (VIDEO_SUFFIXES, "a video")):
+        if output.suffix.lower() in suffixes:
+            raise UsageError(f"results will not be written to {output}, which is named like {kind}")
     if output.is_dir():
         raise UsageError(f"{output} is a folder; give the name of a file")
     identity, absolute = file_id(output), os.path.abspath(output)

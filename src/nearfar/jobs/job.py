@@ -1,29 +1,26 @@
 """A counting job: its settings, its tasks, and the one loop that turns tasks into records."""
 
+import itertools
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal
 
-from nearfar.core.errors import ModelError
+from nearfar.core.errors import DataError, ModelError
 from nearfar.counting.backends import EXPORT, WEIGHTS, find_model
 from nearfar.counting.result import Failure, Result
 from nearfar.jobs.inputs import Input
 from nearfar.jobs.pictures import PictureNames, save_pictures
+from nearfar.jobs.records import Counted, Record, Task
+from nearfar.video import DEFAULT_FPS
 
 if TYPE_CHECKING:
     from nearfar.counting.counter import CrowdCounter
     from nearfar.counting.depth_maps import DepthMaps
+    from nearfar.scene import Scene
 
-Record: TypeAlias = dict[str, Any]
-"""One line of `nearfar count --json`."""
-
-
-class Task(NamedTuple):
-    source: str
-    problem: str | None
-    picture_stem: str | None
+__all__ = ["Job", "Record", "Task"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +33,8 @@ class Job:
     depth: "DepthMaps | None" = None
     save: Path | None = None
     save_depth: bool = False
+    scene: "Scene | None" = None
+    fps: float = DEFAULT_FPS
 
     def open_counter(self) -> "CrowdCounter":
         from nearfar.counting.counter import CrowdCounter
@@ -58,14 +57,31 @@ class Job:
         """One task an input, each independent of the others so that any worker can run it."""
         names = PictureNames(self.save, (found.source for found in inputs)) if self.save else None
         return [
-            Task(
-                found.source, found.problem, names.claim(found.name) if names and not found.problem else None
-            )
-            for found in inputs
+            Task(source, problem, names.claim(name) if names and not problem else None, is_video)
+            for source, name, problem, is_video in inputs
         ]
 
+    def expected_records(self, tasks: Sequence[Task]) -> int:
+        """Exact for photos, and an estimate for videos."""
+        videos = [task.source for task in tasks if task.is_video]
+        if not videos:
+            return len(tasks)
+        from nearfar.video.frames import expected_samples
+
+        return len(tasks) + sum(expected_samples(source, self.fps) - 1 for source in videos)
+
     def run(self, counter: "CrowdCounter", tasks: Sequence[Task]) -> Generator[Record, None, None]:
-        """One record a task, lazily and in order. A record's pictures are on disk before it is yielded."""
+        """One record a photo or a sampled frame, lazily and in order. Its pictures are on disk by then."""
+        for are_videos, run in itertools.groupby(tasks, lambda task: task.is_video):
+            if are_videos:
+                from nearfar.jobs.videos import video_records
+
+                for task in run:
+                    yield from video_records(task, self.fps, counter, self.scene)
+            else:
+                yield from self._photo_records(counter, list(run))
+
+    def _photo_records(self, counter: "CrowdCounter", tasks: Sequence[Task]) -> Iterator[Record]:
         outcomes: Iterator[Result | Failure] = counter.count_many(
             task.source for task in tasks if not task.problem
         )
@@ -73,7 +89,13 @@ class Job:
             yield self._record(task, Failure(task.source, task.problem) if task.problem else next(outcomes))
 
     def _record(self, task: Task, outcome: Result | Failure) -> Record:
-        record = outcome.to_record()
-        if task.picture_stem and isinstance(outcome, Result):
-            record["pictures"] = save_pictures(outcome, task.picture_stem, self.save_depth)
+        if isinstance(outcome, Failure):
+            return outcome.to_record()
+        result = self.scene.apply(outcome) if self.scene else outcome
+        try:
+            record = Counted(self.scene.record(result) if self.scene else result.to_record(), result)
+        except DataError as error:  # The ground points do not suit a picture of this shape.
+            return Failure(task.source, str(error)).to_record()
+        if task.picture_stem:
+            record["pictures"] = save_pictures(result, task.picture_stem, self.save_depth, self.scene)
         return record

@@ -1,6 +1,6 @@
 """The `--out` file: JSON lines that a killed job resumes from.
 
-Records are appended in input order, so the number of whole lines is the job's position, and there is no
+Records are appended in input order, so the whole lines give the job's position, and there is no
 second counter to fall out of step. A small file beside it says which job the lines belong to.
 """
 
@@ -19,11 +19,11 @@ from nearfar.jobs.job import Job, Record, Task
 
 
 class Journal:
-    """An open, locked `--out` file whose first `done` tasks have their records."""
+    """An open, locked `--out` file that holds `done` records. The tasks in `remaining` give the rest."""
 
-    def __init__(self, file: IO[bytes], done: int) -> None:
+    def __init__(self, file: IO[bytes], done: int, remaining: Sequence[Task]) -> None:
         self._file = file
-        self.done = done
+        self.done, self.remaining = done, remaining
 
     def extended(self, new_records: Iterable[Record]) -> Iterator[Record]:
         """The earlier records, then the new ones, each of which is in the file before it is yielded."""
@@ -50,7 +50,7 @@ def open_journal(path: Path, job: Job, tasks: Sequence[Task], resume: bool) -> I
             identity_path(path).write_text(json.dumps(identity, indent=2) + "\n")
         else:
             _check_same_job(path, identity)
-        yield Journal(file, _keep_whole_records(file, path, tasks))
+        yield Journal(file, *_keep_whole_records(file, path, tasks))
 
 
 def identity_path(path: Path) -> Path:
@@ -68,6 +68,8 @@ def _identity(job: Job, tasks: Sequence[Task]) -> dict[str, Any]:
         "--depth-large": job.depth and job.depth.large,
         "--save": job.save and str(job.save),
         "--save-depth": job.save_depth,
+        "--zones": job.scene and job.scene.to_mapping(),
+        "--fps": job.fps if any(task.is_video for task in tasks) else None,
         "inputs": _listing_digest(task.source for task in tasks),
     }
 
@@ -109,22 +111,42 @@ def _check_same_job(path: Path, identity: dict[str, Any]) -> None:
         raise UsageError(f"cannot resume {path}: it was started with different {', '.join(changed)}")
 
 
-def _keep_whole_records(file: IO[bytes], path: Path, tasks: Sequence[Task]) -> int:
-    """Cut off a last line that a kill left unfinished, and return the number of records."""
+def _keep_whole_records(file: IO[bytes], path: Path, tasks: Sequence[Task]) -> tuple[int, Sequence[Task]]:
+    """Cut off what a kill left unfinished, and return the number of records and the tasks that remain."""
     file.seek(0)
-    done = end = 0
+    begun = done = end = 0
+    task_start = (0, 0)
+    last: Record = {}
     for line in file:
         if not line.endswith(b"\n"):
             break
-        if done == len(tasks) or _source_of(line) != tasks[done].source:
-            raise UsageError(f"cannot resume {path}: line {done + 1:,} is not a record of this job")
-        done, end = done + 1, end + len(line)
+        record = _parsed(line)
+        if not _same_video(last, record):
+            if begun == len(tasks) or record.get("source") != tasks[begun].source:
+                raise UsageError(f"cannot resume {path}: line {done + 1:,} is not a record of this job")
+            begun, task_start = begun + 1, (done, end)
+        done, end, last = done + 1, end + len(line), record
+    remaining = list(tasks[begun:])
+    if "frame" in last:  # The video may have more frames.
+        video = tasks[begun - 1]
+        if video.picture_stem and "pictures" not in last:  # Its annotated copy can only be made whole.
+            done, end = task_start
+        else:
+            video = video._replace(picture_stem=None, after_frame=last["frame"])
+        remaining.insert(0, video)
     file.truncate(end)
-    return done
+    return done, remaining
 
 
-def _source_of(line: bytes) -> object:
+def _same_video(earlier: Record, record: Record) -> bool:
+    """Whether a record is a later frame of the earlier one's video, or the error that ends it."""
+    if "frame" not in earlier or record.get("source") != earlier["source"]:
+        return False
+    return "frame" not in record or bool(record["frame"] > earlier["frame"])
+
+
+def _parsed(line: bytes) -> Record:
     try:
-        return json.loads(line)["source"]
-    except (ValueError, TypeError, KeyError):
-        return None
+        return dict(json.loads(line))
+    except (ValueError, TypeError):
+        return {}

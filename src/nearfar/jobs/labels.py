@@ -13,7 +13,7 @@ from nearfar.core.files import write_atomically
 from nearfar.datasets.formats import cvat, labelme
 from nearfar.jobs.job import Record, Task
 
-_LABEL = "head"
+LABEL = "head"
 _CVAT_FILE = "annotations.xml"
 _NOT_IN_XML = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -43,7 +43,7 @@ class LabelMeWriter:
     def add(self, task: Task, record: Record) -> None:
         path = _labelme_path(task)
         image = _path_from(path.parent, task.source)
-        content = labelme.write(image, (record["width"], record["height"]), record["points"], _LABEL)
+        content = labelme.write(image, (record["width"], record["height"]), record["points"], LABEL)
         if not os.path.lexists(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, content)
@@ -88,7 +88,7 @@ class CvatWriter:
         partial = self._path.with_name(f".{_CVAT_FILE}.partial")
         try:
             with partial.open("w", encoding="utf-8") as self._file:
-                self._file.write(cvat.beginning(_LABEL))
+                self._file.write(cvat.beginning(LABEL))
                 yield
                 self._file.write(cvat.ENDING)
             if os.path.lexists(self._path):
@@ -106,7 +106,7 @@ class CvatWriter:
             copy.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(copy, Path(task.source).read_bytes())
         size_wh = (record["width"], record["height"])
-        self._file.write(cvat.image_element(self._written, name, size_wh, record["points"], _LABEL))
+        self._file.write(cvat.image_element(self._written, name, size_wh, record["points"], LABEL))
         self._written += 1
 
 

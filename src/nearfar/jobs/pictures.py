@@ -3,14 +3,27 @@
 import itertools
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PIL import Image
 
 from nearfar.counting.result import Result
 from nearfar.imaging.saved import is_saved_picture, save_picture
 from nearfar.imaging.walk import FileId, file_id, folded
 
-_HEADS, _HEAT, _DEPTH = _SUFFIXES = (".heads.jpg", ".heat.jpg", ".depth.jpg")
+if TYPE_CHECKING:
+    from nearfar.scene import Scene
+
+_HEADS, _HEAT, _DEPTH, VIDEO, PLOT = _SUFFIXES = (
+    ".heads.jpg",
+    ".heat.jpg",
+    ".depth.jpg",
+    ".heads.mp4",
+    ".counts.png",
+)
 _LONGEST_STEM_BYTES = 200
 
 
@@ -47,9 +60,12 @@ class PictureNames:
         )
 
 
-def save_pictures(result: Result, stem: str, with_depth: bool) -> list[str]:
+def save_pictures(result: Result, stem: str, with_depth: bool, scene: "Scene | None" = None) -> list[str]:
     """Write the overlay, the heat map and perhaps the depth picture, and return their paths."""
-    plots = {_HEADS: result.plot, _HEAT: result.plot_heat_map}
+    plots: dict[str, Callable[[], Image.Image]] = {
+        _HEADS: partial(scene.plot, result) if scene else result.plot,
+        _HEAT: result.plot_heat_map,
+    }
     if with_depth:
         plots[_DEPTH] = result.plot_depth
     for suffix, plot in plots.items():

@@ -31,7 +31,7 @@ _TRIALS = 200
 _EDGE_TRIALS = 24
 _FARTHEST_STEP = 1.0
 """Metres that one click's error may span. Nearer to the horizon, positions mean nothing."""
-_WORST_AREA_DOUBT = 0.3
+_WORST_AREA_DOUBT = 0.2
 _WORST_CORRECTION_DOUBT = 0.03
 _WORST_HEIGHT_DOUBT = 0.3
 _WORST_SKEW = 1.08
@@ -170,7 +170,7 @@ def _camera_height(to_picture: Array, head_height: float) -> float:
             "or they are close together or mistyped: add camera_height, in metres, under ground"
         )
     if (
-        np.linalg.cond(pose[0, :, :2]) > _WORST_SKEW
+        np.quantile(np.linalg.cond(pose[sure, :, :2]), 0.1) > _WORST_SKEW
         or not _FOCAL_LENGTHS[0] < focal[0] < _FOCAL_LENGTHS[1]
         or heights[0] < head_height + _LEAST_CLEARANCE
     ):

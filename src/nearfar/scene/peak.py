@@ -7,12 +7,12 @@ from shapely.geometry.base import BaseGeometry
 
 from nearfar.scene.ground import Array
 
-RADIUS = 2.0
+RADIUS = 2.5
 """Metres. A head's weight falls from 1 at a neighbourhood's centre to 0 at this distance."""
 _STEP = 0.5
 _REACH = round(RADIUS / _STEP)
 _OFFSETS = np.arange(-_REACH, _REACH + 1)
-_MOST_CELLS = 6_000_000
+_MOST_CELLS = 2_000_000
 
 
 class Neighbourhoods:
@@ -44,10 +44,10 @@ class Neighbourhoods:
         )
         weights = _weight(across[:, :, None], down[:, None, :])
         around = (_OFFSETS[:, None] * self._shape[1] + _OFFSETS).ravel()
-        totals = np.bincount(((cells @ (self._shape[1], 1))[:, None] + around).ravel(), weights.ravel())
-        densities = totals * self._per_area[: len(totals)]
+        touched = ((cells @ (self._shape[1], 1))[:, None] + around).ravel()
+        densities = np.bincount(touched, weights.ravel())[touched] * self._per_area[touched]
         best = densities.argmax()
-        centre = self._origin + _STEP * np.array(np.unravel_index(best, self._shape))
+        centre = self._origin + _STEP * np.array(np.unravel_index(touched[best], self._shape))
         return float(densities[best]), int(np.linalg.norm(heads_xy - centre, axis=1).argmin())
 
     def _cells(self, points_xy: Array) -> NDArray[np.intp]:
@@ -59,7 +59,7 @@ class Neighbourhoods:
             start + _STEP * np.arange(cells) for start, cells in zip(self._origin, self._shape, strict=True)
         )
         shapely.prepare(region)
-        covered = shapely.contains_xy(region, x[:, None], y).astype(np.float32)
+        covered = np.asarray(shapely.contains_xy(region, x[:, None], y), np.float32)
         outline = shapely.get_coordinates(shapely.segmentize(region.boundary, _STEP / 4))
         columns, rows = np.unique(self._cells(outline), axis=0).T
         samples = _STEP * ((np.arange(8) + 0.5) / 8 - 0.5)

@@ -10,10 +10,12 @@ import numpy as np
 import shapely
 import yaml
 from numpy.typing import NDArray
+from PIL import Image
 from shapely.geometry.base import BaseGeometry
 
 from nearfar.counting.result import Result
 from nearfar.metrics.intervals import interval
+from nearfar.scene.draw import draw_scene
 from nearfar.scene.ground import Ground, HeadPlane, Point, head_plane
 from nearfar.scene.measure import Figures, Measures, Meter, Zone, as_shares, inside
 
@@ -35,20 +37,22 @@ class Scene:
 
     def apply(self, result: Result) -> Result:
         """The result without the heads in ignored areas."""
-        kept = ~inside(_union(self.ignore), as_shares(result.points, result.image.size))
+        kept = self.kept(result.points, result.image.size)
         if kept.all():
             return result
         count = int(kept.sum())
-        # Independent errors shrink with the root of the share. Shared ones shrink faster, so this holds both.
-        shrink = math.sqrt((count + 1) / (result.count + 1))
         return dataclasses.replace(
             result,
             points=result.points[kept],
             scores=result.scores[kept],
             head_sizes=None if result.head_sizes is None else result.head_sizes[kept],
-            interval=interval(count, result.interval[1] - result.count, shrink),
-            error_scale=result.error_scale * shrink,
+            interval=narrowed(result.count, result.interval, count),
+            error_scale=result.error_scale * _error_share(result.count, count),
         )
+
+    def kept(self, points_xy: NDArray[np.floating], size_wh: tuple[int, int]) -> NDArray[np.bool_]:
+        """Which of (N, 2) heads, in pixels of a picture of this size, lie in no ignored area."""
+        return ~inside(_union(self.ignore), as_shares(points_xy, size_wh))
 
     def measure(self, points_xy: NDArray[np.floating], size_wh: tuple[int, int]) -> Measures:
         """The figures of (N, 2) heads, in pixels of a picture of this size."""
@@ -58,16 +62,25 @@ class Scene:
 
     def unknown(self) -> Measures:
         """The figures where there is no picture to count."""
-        return Measures(tuple(Figures(zone.name) for zone in self.zones), self.ground and Figures(""))
+        return Measures(
+            tuple(Figures(zone.name) for zone in self.zones), Figures("") if self.ground else None
+        )
 
     def record(self, result: Result) -> dict[str, Any]:
         """The record of `nearfar count --json --zones`."""
         result = self.apply(result)
         return result.to_record() | self.measure(result.points, result.image.size).to_record()
 
+    def plot(self, result: Result) -> Image.Image:
+        """`result.plot()` with the zones and their figures, and without the heads in ignored areas."""
+        result = self.apply(result)
+        canvas = result.plot()
+        draw_scene(canvas, self.zones, self.ignore, self.measure(result.points, canvas.size))
+        return canvas
+
     def plane(self, size_wh: tuple[int, int]) -> HeadPlane | None:
         """The camera's height and the measurable part of a picture of this size, given ground points."""
-        return self.ground and _plane(self.ground, tuple(size_wh))
+        return _plane(self.ground, tuple(size_wh)) if self.ground else None
 
     def to_mapping(self) -> dict[str, Any]:
         """Plain data, from which `parse_scene` makes an equal scene."""
@@ -89,6 +102,16 @@ class Scene:
     def to_yaml(self) -> str:
         """The text of a zones file."""
         return yaml.safe_dump(self.to_mapping(), sort_keys=False, default_flow_style=None, allow_unicode=True)
+
+
+def narrowed(count: int, whole: tuple[int, int], kept: int) -> tuple[int, int]:
+    """The interval of `kept` of the heads, given that of all `count`."""
+    return whole if kept == count else interval(kept, whole[1] - count, _error_share(count, kept))
+
+
+def _error_share(count: int, kept: int) -> float:
+    """Independent errors shrink with the root of the share. Shared ones shrink faster, so this holds both."""
+    return math.sqrt((kept + 1) / (count + 1))
 
 
 def _given(**fields: Any) -> dict[str, Any]:

@@ -1,1 +1,3 @@
 """Frames from video files, and annotated videos."""
+
+DEFAULT_FPS = 1.0
