@@ -1,0 +1,63 @@
+// The report: it shows the JSON elements that follow it in the file. A photo's pictures are read only when it is chosen.
+import { byId, fill, h, number, range } from "./dom.js";
+import { dotsOf } from "./dots.js";
+import { countCard, dotKey, headlineOf, photoLine, table, tileTable, titleOf, zoneFigures } from "./figures.js";
+import { replaceLayers, sceneOutlines, tileOutlines } from "./outlines.js";
+import { Viewer } from "./viewer.js";
+
+const parsed = (element) => JSON.parse(element.textContent);
+const method = parsed(document.querySelector("script.method"));
+const elements = [...document.querySelectorAll("script.entry")];
+const entries = elements.map(parsed);
+const viewer = new Viewer(byId("stage"));
+const outlines = L.layerGroup().addTo(viewer.map);
+const buttons = entries.map((entry, index) => h("button.photo", { onclick: () => choose(index) }, photoLine(entry)));
+
+function choose(index) {
+  const entry = entries[index];
+  const next = elements[index].nextElementSibling;
+  const view = next?.matches("script.view") && parsed(next);
+  const spot = entry.spot_check;
+  document.querySelector(".photo[aria-current]")?.removeAttribute("aria-current");
+  buttons[index].setAttribute("aria-current", true);
+  fill(byId("figures"),
+    h("section.count", h("h2.file", titleOf(entry)), countCard(entry)),
+    h("section",
+      zoneFigures(entry),
+      entry.edits && dotKey(),
+      spot?.checked > 0 && [h("h3", "Spot check"), tileTable(spot), h("p.hint", `Tiles were drawn with the seed ${spot.seed}.`)],
+    ),
+  );
+  byId("curtain").hidden = Boolean(view);
+  if (!view) return fill(byId("curtain"), h("p", "The report holds no picture of this one."));
+  const size = [entry.width, entry.height];
+  viewer.show(view, size);
+  viewer.dots.setDots(dotsOf(view, view.edits, view.ignored));
+  replaceLayers(outlines, [...sceneOutlines(view.scene ?? method.scene, size), ...tileOutlines(spot, size, false)]);
+}
+
+function showMethod() {
+  const made = `${method.made.slice(0, 16).replace("T", " ")} UTC`;
+  fill(byId("made"), `Made with nearfar, ${made}`);
+  byId("bundled").hidden = !method.bundled;
+  byId("spot-method").hidden = !entries.some((entry) => entry.spot_check?.estimate);
+  byId("edit-method").hidden = !entries.some((entry) => entry.edits?.added || entry.edits?.removed);
+  const settings = {
+    Software: `nearfar ${method.version}`,
+    Model: `${method.model} (${method.bundled ? "bundled" : "the maker's own"})`,
+    "Model's SHA-256": h("code", method.model_sha256 ?? "unknown"),
+    Settings: `zoom ${method.zoom}, device ${method.device}${method.depth_maps ? ", own depth maps" : ""}`,
+  };
+  fill(byId("settings"), Object.entries(settings).map(([term, value]) => h("div", h("dt", term), h("dd", value))));
+  const rows = entries.map((entry) => {
+    const { value, interval } = headlineOf(entry);
+    const size = entry.width ? `${entry.width} × ${entry.height}` : "–";
+    return [titleOf(entry), number(value), interval ? range(interval) : "–", size, entry.error ?? h("code", entry.sha256 ?? "–")];
+  });
+  fill(byId("files"), table("Files", ["File", "People", "90% interval", "Pixels", "SHA-256"], rows));
+}
+
+for (const button of buttons) byId("photos").append(h("li", button));
+byId("photos").parentElement.hidden = entries.length < 2;
+showMethod();
+if (entries.length) choose(Math.max(0, entries.findIndex((entry) => entry.thumbnail)));
