@@ -28,9 +28,11 @@ from nearfar.training.recipe import Recipe
 from nearfar.training.reports import Update
 from nearfar.training.run_folder import Record, RunFolder
 from nearfar.training.sampling import CropSampler
+from nearfar.training.shrinking import can_shrink, shrink
 from nearfar.training.team import ALONE, Team
 
 LOG_EVERY = 20
+SHRINKING_PIXELS = 128 * 256**2
 
 
 def train(
@@ -125,20 +127,28 @@ class _Budget:
 def _learner(material: Material, recipe: Recipe, device: torch.device, fresh: bool, team: Team) -> Learner:
     check_fits([*material.train, *material.negatives], recipe, device)
     torch.manual_seed(recipe.seed)
-    model = NFNet(recipe.network, pretrained=recipe.pretrained and fresh and material.start is None)
+    teacher = None if material.teacher is None else load_model(material.teacher)[0]
+    pretrained = recipe.pretrained and fresh and material.start is None
+    wider = teacher if pretrained and teacher and can_shrink(teacher.network, recipe.network) else None
+    model = NFNet(recipe.network, pretrained=pretrained and wider is None)
     _check_any_size(model)
     if fresh and material.start is not None:
         try:
             model.load_state_dict(load_model(material.start)[0].state_dict())
         except RuntimeError as error:
             raise ModelError(f"the weights of {material.start} do not fit these network settings") from error
-    teacher = None
-    if material.teacher is not None:
-        teacher = load_model(material.teacher)[0].to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        if recipe.compile:
-            teacher.compile(dynamic=False)
-    bank = ImageBank(material.train, material.negatives, recipe, device, material.depth)
-    return Learner(Objective(model, recipe, teacher), CropSampler(bank, recipe), recipe, device, team)
+    if teacher is not None:
+        teacher.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    sampler = CropSampler(
+        ImageBank(material.train, material.negatives, recipe, device, material.depth), recipe
+    )
+    objective = Objective(model, recipe, teacher).to(device)
+    if wider is not None:
+        batches = math.ceil(SHRINKING_PIXELS / (recipe.batch * recipe.crop**2))
+        shrink(wider, model, objective.adapter, torch.cat([sampler().images for _ in range(batches)]))
+    if teacher is not None and recipe.compile:
+        teacher.compile(dynamic=False)
+    return Learner(objective, sampler, recipe, device, team)
 
 
 @torch.no_grad()

@@ -112,6 +112,15 @@ PRESETS = {
         averaging=0.98,
         frozen_norms=True,
     ),
+    "fast": replace(
+        _DEFAULT,
+        network=replace(_DEFAULT.network, backbone_widths=(24, 48, 96, 128), channels=48, near_levels=False),
+        zooms=((0.1, 1.0, 1.0), (0.37, 0.65, 1.7), (0.4, 0.22, 0.65), (0.13, 1.7, 4.0)),
+        learning_rate=4e-4,
+        backbone_rate=4e-4,
+        frozen_norms=True,
+        weight_decay=0.0,
+    ),
     "teacher": replace(
         _DEFAULT,
         network=replace(
