@@ -70,3 +70,9 @@ def test_the_watcher_sees_an_attempt():
 def test_starting_the_command_loads_nothing_heavy():
     modules = modules_after("import nearfar, nearfar.cli")
     assert not modules & {"numpy", "scipy", "PIL", "openvino", "torch", "matplotlib"}
+
+
+def test_a_plain_count_loads_only_what_it_needs():
+    write_photo("a.png")
+    modules = modules_after(COMMAND.replace(', "--save", "out", "--save-depth", "--csv", "a.csv"', ""))
+    assert not modules & {"scipy", "shapely", "av", "fastapi", "openvino_telemetry"}

@@ -49,6 +49,8 @@ def _root(
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit: 0 for success, 1 for a failure, 2 for bad usage, 130 after Ctrl-C."""
     warnings.filterwarnings("ignore", module=r"PIL\.")  # Remarks on odd metadata, which name no file.
+    # OpenVINO would import its model converter, which no command uses, and its telemetry with it.
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For a name that the terminal's encoding lacks.
     try:

@@ -25,6 +25,11 @@ class Backend(Protocol):
         """(B, H, W, 3) RGB, and (B, H / 8, W / 8) levels if the model takes them, to its named outputs."""
 
 
+def callers(backend: Backend) -> int:
+    """How many threads keep a back end busy. One that batches their calls asks for more than two."""
+    return getattr(backend, "callers", 2)
+
+
 def find_model(model: str | os.PathLike[str], suffixes: tuple[str, ...]) -> Path:
     """The file of a bundled name, a run's folder or a path. Earlier `suffixes` are preferred."""
     names = sorted({path.stem for path in BUNDLED.glob(f"*{WEIGHTS}")})

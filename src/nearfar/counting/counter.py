@@ -3,9 +3,7 @@
 import functools
 import math
 import os
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +14,8 @@ from PIL import Image
 from nearfar.core.errors import DataError, ImageError
 from nearfar.core.patches import patch_levels
 from nearfar.core.settings import require
-from nearfar.counting.backends import Backend, load_backend
+from nearfar.core.threads import in_order
+from nearfar.counting.backends import Backend, callers, load_backend
 from nearfar.counting.decode import Heads, by_density, by_threshold
 from nearfar.counting.depth_maps import DepthSource, check_depth_source, depth_map
 from nearfar.counting.result import Failure, Result
@@ -65,14 +64,7 @@ class CrowdCounter:
 
     def count_many(self, paths: Iterable[ImageSource]) -> Iterator[Result | Failure]:
         """Count images lazily and in order. One that cannot be read gives a `Failure`, and the rest go on."""
-        with ThreadPoolExecutor(2) as pool:
-            pending: deque[Future[Result | Failure]] = deque()
-            for source in paths:
-                pending.append(pool.submit(self._count_or_fail, source))
-                if len(pending) > 2:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+        return in_order(self._count_or_fail, paths, callers(self._backend))
 
     def _count_or_fail(self, source: ImageSource) -> Result | Failure:
         try:

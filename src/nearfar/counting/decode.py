@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from nearfar.core.spec import CELL, Calibration
 from nearfar.counting.smoothing import nearby
+from nearfar.counting.suppression import leaders
 from nearfar.counting.view import View
 
 Floats = NDArray[np.float32]
@@ -94,17 +94,7 @@ def _merged(marks: _Marks) -> _Marks:
     order = np.argsort(-marks.weights, kind="stable")
     xy, scores, sizes = (part[order] for part in marks)
     index = np.arange(count)
-    distances, neighbours = KDTree(xy, balanced_tree=False).query(xy, k=10)
-    neighbours = np.where(distances <= SAME_HEAD * sizes[:, None], neighbours, index[:, None])
-    leader = np.full(count, -1)
-    while (free := np.flatnonzero(leader < 0)).size:  # greedy suppression, many heads a round
-        around = neighbours[free]
-        strongest = np.where((leader[around] < 0) | (leader[around] == around), around, count).min(axis=1)
-        strongest = np.minimum(strongest, free)
-        leader[free[strongest == free]] = free[strongest == free]
-        led = leader[strongest] == strongest
-        leader[free[led]] = strongest[led]
-
+    leader = leaders(xy, SAME_HEAD * sizes)
     totals = np.bincount(leader, scores, count)[leader]
     means = (
         np.stack([np.bincount(leader, scores * axis, count)[leader] for axis in xy.T], axis=1)

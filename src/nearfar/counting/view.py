@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from nearfar.core.errors import ModelError
 from nearfar.core.spec import ANCHORS_PER_SIDE, CELL
-from nearfar.counting.backends import Backend
-from nearfar.imaging.tile import Zoomable, tiles
+from nearfar.core.threads import in_order
+from nearfar.counting.backends import Backend, callers
+from nearfar.imaging.tile import Tile, Zoomable, tiles
 
 LEAST_SCORE = 0.02
 """Anchors below this are dropped at once, so that memory follows the crowd and not the pixels."""
@@ -46,9 +47,13 @@ def look(
     seen = np.zeros_like(wanted)
     maps: dict[str, NDArray[np.float32]] = {}
     points, scores, cells = [], [], []
-    for window, core in tiles(wanted):
-        window_levels = None if levels is None else np.ascontiguousarray(levels[window.slices(CELL)][None])
-        outputs = backend(image.window(view_wh, window)[None], window_levels)
+
+    def run(tile: Tile) -> tuple[Tile, dict[str, NDArray[np.float32]]]:
+        own_levels = None if levels is None else np.ascontiguousarray(levels[tile.window.slices(CELL)][None])
+        return tile, backend(image.window(view_wh, tile.window)[None], own_levels)
+
+    work = list(tiles(wanted))
+    for (window, core), outputs in in_order(run, work, callers(backend)) if len(work) > 3 else map(run, work):
         seen[core.slices(CELL)] = True
         anchors = core.slices(CELL // ANCHORS_PER_SIDE, window)
         tile_scores, tile_points = outputs.pop("scores")[0][anchors], outputs.pop("points")[0][anchors]

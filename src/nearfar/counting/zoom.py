@@ -21,6 +21,9 @@ COARSE_VIEWS = 4
 GLANCE = 2
 """The view that is looked at first. Those before it are needed only for huge heads."""
 GREATEST_ZOOM = 3.0
+HUGE_ZOOM = 0.35
+"""Where the standard view is smaller than this, the closer ones are halvings of the photo itself. They need
+no resampling, and the one that shows every pixel is no larger than the photo."""
 NEAR_SIZE = 16.0
 """A coarse view counts the heads that are at least this wide in it."""
 CLEAR_SIZE = 12.0
@@ -46,7 +49,8 @@ def zooms(size_wh: tuple[int, int], greatest: float) -> list[float]:
     greatest = min(greatest, GREATEST_ZOOM)
     steps = [min(standard, greatest) / 2**step for step in range(COARSE_VIEWS, -1, -1)]
     while 1.5 * steps[-1] < greatest:
-        steps.append(min(2 * steps[-1], greatest))
+        closer = 2 * steps[-1] if steps[-1] > HUGE_ZOOM else 2 ** math.ceil(math.log2(1.4 * steps[-1]))
+        steps.append(min(closer, greatest))
     return steps
 
 

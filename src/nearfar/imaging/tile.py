@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import threading
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,6 +18,10 @@ MARGIN = 32
 """Context around that part."""
 WINDOW_STEPS = (256, 64)
 """Windows come in few widths and heights, since a back end prepares anew for each size that it meets."""
+LEAST_SAVING = 32_768
+"""A tile is cut in two if that saves this many pixels, which is more than another call costs."""
+SLIGHT = 0.015
+"""A smaller stretch repeats or skips a row here and there, which is quicker and sharper than resampling."""
 
 Span = tuple[int, int]
 
@@ -50,14 +55,59 @@ def view_size(size_wh: tuple[int, int], zoom: float) -> tuple[int, int]:
 
 
 def tiles(wanted: NDArray[np.bool_]) -> Iterator[Tile]:
-    """Tiles whose cores cover every true cell of a view's (h, w) grid."""
+    """Tiles whose cores cover every true cell of a view's (h, w) grid, and little else."""
     height, width = (side * CELL for side in wanted.shape)
+    side = INPUT_MULTIPLE // CELL
+    blocks = wanted
+    for _ in range(2):
+        blocks = np.asarray(blocks.reshape(-1, side, blocks.shape[1]).any(axis=1)).T
     for rows, columns in itertools.product(_spans(height), _spans(width)):
-        inside = wanted[Box(columns[0], rows[0], columns[1], rows[1]).slices(CELL)]
-        if inside.any():
-            across = _window_and_core(np.asarray(inside.any(axis=0)), columns, width, WINDOW_STEPS[0])
-            down = _window_and_core(np.asarray(inside.any(axis=1)), rows, height, WINDOW_STEPS[1])
-            yield Tile(*(Box(x0, y0, x1, y1) for (x0, x1), (y0, y1) in zip(across, down, strict=True)))
+        yield from _tiles_in(blocks, Box(columns[0], rows[0], columns[1], rows[1]))
+
+
+def _tiles_in(blocks: NDArray[np.bool_], area: Box) -> Iterator[Tile]:
+    """One tile around the wanted blocks of `area`, unless cutting it in two leaves less to look at."""
+    inside = blocks[area.slices(INPUT_MULTIPLE)]
+    if not inside.any():
+        return
+    height, width = (side * INPUT_MULTIPLE for side in blocks.shape)
+    across = _window_and_core(np.asarray(inside.any(axis=0)), area[::2], width, WINDOW_STEPS[0])
+    down = _window_and_core(np.asarray(inside.any(axis=1)), area[1::2], height, WINDOW_STEPS[1])
+    tile = Tile(*(Box(x0, y0, x1, y1) for (x0, x1), (y0, y1) in zip(across, down, strict=True)))
+    pixels = (tile.window.right - tile.window.left) * (tile.window.bottom - tile.window.top)
+    if pixels > 2 * LEAST_SAVING and not inside.all():
+        by_rows, row = _best_cut(inside, WINDOW_STEPS)
+        by_columns, column = _best_cut(inside.T, WINDOW_STEPS[::-1])
+        if min(by_rows, by_columns) <= pixels - LEAST_SAVING:
+            if by_rows <= by_columns:
+                halves = area._replace(bottom=area.top + row), area._replace(top=area.top + row)
+            else:
+                halves = area._replace(right=area.left + column), area._replace(left=area.left + column)
+            for half in halves:
+                yield from _tiles_in(blocks, half)
+            return
+    yield tile
+
+
+def _best_cut(blocks: NDArray[np.bool_], steps: Span) -> tuple[float, int]:
+    """The fewest pixels in the windows above and below a cut, and the cut's distance from the top."""
+    rows = np.flatnonzero(blocks.any(axis=1))
+    if len(rows) < 2:
+        return math.inf, 0
+    left, right = blocks[rows].argmax(axis=1), blocks.shape[1] - blocks[rows, ::-1].argmax(axis=1)
+
+    def growing(order: slice) -> NDArray[np.intp]:
+        wide = np.maximum.accumulate(right[order]) - np.minimum.accumulate(left[order])
+        high = abs(rows[order] - rows[order][0]) + 1
+        width, height = (
+            -(-(side * INPUT_MULTIPLE + 2 * MARGIN) // step) * step
+            for side, step in zip((wide, high), steps, strict=True)
+        )
+        return np.asarray(width * height)[order]
+
+    pixels = growing(np.s_[:])[:-1] + growing(np.s_[::-1])[1:]
+    best = pixels.argmin()
+    return float(pixels[best]), int(rows[best] + rows[best + 1] + 1) // 2 * INPUT_MULTIPLE
 
 
 def _spans(length: int) -> list[Span]:
@@ -65,9 +115,9 @@ def _spans(length: int) -> list[Span]:
     return list(itertools.pairwise(edges.astype(int).tolist()))
 
 
-def _window_and_core(cells: NDArray[np.bool_], span: Span, length: int, step: int) -> tuple[Span, Span]:
-    """Along one axis of a view of `length`, around the true `cells` of `span`."""
-    blocks = np.flatnonzero(cells) * CELL // INPUT_MULTIPLE
+def _window_and_core(wanted: NDArray[np.bool_], span: Span, length: int, step: int) -> tuple[Span, Span]:
+    """Along one axis of a view of `length`, around the `wanted` blocks of `span`."""
+    blocks = np.flatnonzero(wanted)
     start = max(span[0] + int(blocks[0]) * INPUT_MULTIPLE - MARGIN, 0)
     stop = min(span[0] + (int(blocks[-1]) + 1) * INPUT_MULTIPLE + MARGIN, length)
     size = min(math.ceil((stop - start) / step) * step, length)
@@ -82,14 +132,15 @@ class Zoomable:
 
     def __init__(self, image: Image.Image) -> None:
         self.size = image.size
-        self._halvings = [image]
+        self._halvings, self._lock = [image], threading.Lock()
 
     def window(self, view_wh: tuple[int, int], box: Box) -> NDArray[np.uint8]:
         """(h, w, 3): `box` of the image as it is when resized to `view_wh`."""
         shrink = min(self.size[0] / view_wh[0], self.size[1] / view_wh[1])
-        halvings = max(0, math.floor(math.log2(shrink)))
-        while len(self._halvings) <= halvings:
-            self._halvings.append(self._halvings[-1].reduce(2))
+        halvings = max(0, math.floor(math.log2(shrink * (1 + SLIGHT))))
+        with self._lock:
+            while len(self._halvings) <= halvings:
+                self._halvings.append(self._halvings[-1].reduce(2))
         source = self._halvings[halvings]
         if source.size == view_wh and source.width << halvings == self.size[0]:
             return np.asarray(source if box == (0, 0, *view_wh) else source.crop(box))
@@ -100,9 +151,10 @@ class Zoomable:
             min(box.right * x, source.width),
             min(box.bottom * y, source.height),
         )
-        return np.asarray(
-            source.resize((box.right - box.left, box.bottom - box.top), Image.Resampling.BICUBIC, area)
+        method = (
+            Image.Resampling.NEAREST if max(abs(x - 1), abs(y - 1)) < SLIGHT else Image.Resampling.BICUBIC
         )
+        return np.asarray(source.resize((box.right - box.left, box.bottom - box.top), method, area))
 
 
 def resized(values: NDArray[np.float32], shape_hw: tuple[int, ...]) -> NDArray[np.float32]:

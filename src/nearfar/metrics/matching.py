@@ -4,9 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import maximum_flow
-from scipy.spatial import KDTree
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -21,6 +18,9 @@ def match_within(truth_xy: Floats, predicted_xy: Floats, radius: float) -> tuple
 
     It is solved as a flow, since SciPy's `maximum_bipartite_matching` can stall on a dense crowd.
     """
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import maximum_flow
+
     heads, points = _pairs_within(truth_xy, predicted_xy, radius)
     # The nodes are the heads, the predictions, a source that feeds each head, and a sink for each prediction.
     first_point, source = len(truth_xy), len(truth_xy) + len(predicted_xy)
@@ -35,6 +35,8 @@ def match_within(truth_xy: Floats, predicted_xy: Floats, radius: float) -> tuple
 
 def head_spacing(truth_xy: Floats) -> Floats:
     """d_kNN of Eq. 8: each head's mean distance to its three nearest heads, or to as many as there are."""
+    from scipy.spatial import KDTree
+
     if len(truth_xy) < 2:
         return np.full(len(truth_xy), LONE_HEAD_SPACING)
     distances, _ = KDTree(truth_xy).query(truth_xy, k=min(NEIGHBOURS + 1, len(truth_xy)))
@@ -69,6 +71,8 @@ def match_by_score(
 
 def _pairs_within(truth_xy: Floats, predicted_xy: Floats, radius: float | Floats) -> tuple[Indices, Indices]:
     """Every (head, prediction) at most `radius` apart. Each head may have a radius of its own."""
+    from scipy.spatial import KDTree
+
     near = KDTree(predicted_xy).query_ball_point(truth_xy, radius)
     heads = np.repeat(np.arange(len(truth_xy)), [len(points) for points in near])
     return heads, np.fromiter((point for points in near for point in points), np.intp, len(heads))

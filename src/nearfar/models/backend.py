@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 from nearfar.core.errors import UsageError
 from nearfar.core.spec import ModelSpec
+from nearfar.counting.backends import Backend
+from nearfar.counting.batching import Batching
 from nearfar.models.nfnet import NFNet
 from nearfar.models.weights import load_model
 
@@ -59,5 +61,6 @@ class TorchBackend:
             return {name: array.cpu().numpy() for name, array in self._network(*inputs).items()}
 
 
-def load_torch_backend(path: Path, device: str) -> TorchBackend:
-    return TorchBackend(*load_model(path), device)
+def load_torch_backend(path: Path, device: str) -> Backend:
+    backend = TorchBackend(*load_model(path), device)
+    return backend if torch_device(device).type == "cpu" else Batching(backend)
