@@ -12,9 +12,12 @@ from nearfar.cli import data
 from nearfar.cli.count import count
 from nearfar.cli.eval import evaluate
 from nearfar.cli.export import export
+from nearfar.cli.history import history
 from nearfar.cli.messages import say
+from nearfar.cli.serve import serve
 from nearfar.cli.tables import tables
 from nearfar.cli.train import train
+from nearfar.cli.watch import watch
 from nearfar.core.errors import NearfarError, UsageError
 
 app = typer.Typer(
@@ -24,6 +27,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("count")(count)
+app.command("serve")(serve)
+app.command("watch")(watch)
+app.command("history")(history)
 app.command("eval")(evaluate)
 app.command("train")(train)
 app.command("export")(export)
@@ -43,7 +49,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Count the people in photos and mark each head."""
+    """Count the people in photos, videos and live cameras, and mark each head."""
 
 
 def main(arguments: list[str] | None = None) -> None:
