@@ -37,7 +37,6 @@ class ReportWriter:
 
     def __init__(self, file: IO[str]) -> None:
         self._file, self._picture_bytes = file, 0
-        self._sha256_of = functools.lru_cache(maxsize=1)(sha256_of)  # A video's frames share one file.
 
     def add(self, record: Record, result: Result | None = None) -> None:
         """Without `result`, a photo is read again from its source, and has no depth layer."""
@@ -47,7 +46,7 @@ class ReportWriter:
             self._file.write(element("entry", entry | {"error": without_folders(record["error"])}))
             return
         with suppress(OSError):
-            entry["sha256"] = self._sha256_of(record["source"])
+            entry["sha256"] = sha256_of(record["source"])
         image = self._picture(record, result, is_file=bool(entry.get("sha256")))
         self._file.write(element("entry", entry | {"thumbnail": image and thumbnail_of(image)}))
         if image:
@@ -72,7 +71,7 @@ def open_report(path: Path, method: dict[str, Any], scene: "Scene | None" = None
         with partial.open("w", encoding="utf-8", newline="") as file:
             file.write(shell())
             made = datetime.now(UTC).isoformat(timespec="seconds")
-            file.write(element("method", {**method, "made": made, "scene": scene and _outlines(scene)}))
+            file.write(element("settings", {**method, "made": made, "scene": scene and _outlines(scene)}))
             yield ReportWriter(file)
         partial.replace(path)
     finally:

@@ -75,6 +75,10 @@ function stamp(kind, wanted, sharpness) {
     }
   } else if (radius >= SMALLEST_RING) {
     pen.arc(0, 0, radius, 0, 2 * Math.PI);
+    if (radius >= 2 * SMALLEST_RING) {
+      pen.moveTo(0.4, 0); // The centre, which decides the zone or tile that a head is in.
+      pen.arc(0, 0, 0.4, 0, 2 * Math.PI);
+    }
   } else {
     line = Math.min(3, radius);
     pen.arc(0, 0, line / 2, 0, 2 * Math.PI);

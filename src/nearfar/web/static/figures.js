@@ -26,6 +26,7 @@ export function countCard(entry) {
   return [
     h("p.eyebrow", basis),
     h("p.headline", h("strong", number(value)), ` ${value === 1 ? "person" : "people"} visible`),
+    entry.ignored_areas > 0 && h("p.hint", `Outside ${plural(entry.ignored_areas, "ignored area")}`),
     complete ? h("p.interval", "Every tile was checked") : interval && h("p.interval", "90% interval: ", h("b", range(interval))),
     (spot?.estimate || isEdited(entry)) && h("dl.facts",
       row("Model alone", `${number(entry.count)} (${range(entry.interval)})`),

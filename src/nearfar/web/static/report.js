@@ -6,7 +6,7 @@ import { replaceLayers, sceneOutlines, tileOutlines } from "./outlines.js";
 import { Viewer } from "./viewer.js";
 
 const parsed = (element) => JSON.parse(element.textContent);
-const method = parsed(document.querySelector("script.method"));
+const method = parsed(document.querySelector("script.settings"));
 const elements = [...document.querySelectorAll("script.entry")];
 const entries = elements.map(parsed);
 const viewer = new Viewer(byId("stage"));
@@ -21,7 +21,7 @@ function choose(index) {
   document.querySelector(".photo[aria-current]")?.removeAttribute("aria-current");
   buttons[index].setAttribute("aria-current", true);
   fill(byId("figures"),
-    h("section.count", h("h2.file", titleOf(entry)), countCard(entry)),
+    h("section.count", h("h2.file", titleOf(entry)), entry.frame != null && h("p.hint", "Of the frames counted, this one has the most people."), countCard(entry)),
     h("section",
       zoneFigures(entry),
       entry.edits && dotKey(),
@@ -42,6 +42,7 @@ function showMethod() {
   byId("bundled").hidden = !method.bundled;
   byId("spot-method").hidden = !entries.some((entry) => entry.spot_check?.estimate);
   byId("edit-method").hidden = !entries.some((entry) => entry.edits?.added || entry.edits?.removed);
+  byId("zone-method").hidden = !method.scene && !entries.some((entry) => entry.zones?.length || entry.ground || entry.ignored_areas);
   const settings = {
     Software: `nearfar ${method.version}`,
     Model: `${method.model} (${method.bundled ? "bundled" : "the maker's own"})`,

@@ -1,0 +1,97 @@
+"""From an uploaded photo to its record. The photo is only ever in memory, and only until it is answered."""
+
+import asyncio
+import hashlib
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import IO, Any
+
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from nearfar.core.errors import DataError, ImageError
+from nearfar.counting.counter import CrowdCounter
+from nearfar.counting.result import Result
+from nearfar.imaging.read import header_size, read_file
+from nearfar.scene import Scene
+from nearfar.web.admission import Budget
+from nearfar.web.refusals import RefusalError, json_response
+from nearfar.web.view import thumbnail_of, view_of
+
+FIELD = "image"
+_HOW = f"send one photo as a file in the multipart field {FIELD!r}"
+Describe = Callable[[Result, IO[bytes]], dict[str, Any]]
+
+
+class _InMemoryParser(MultiPartParser):
+    spool_max_size = 2**62  # Starlette would move a file of over 1 MB to disk.
+
+
+class Uploads:
+    def __init__(self, counter: CrowdCounter, scene: Scene | None, most_pixels: int) -> None:
+        self._counter, self._scene, self._most_pixels = counter, scene, most_pixels
+        self._pixels = Budget(most_pixels)
+        self._workers = ThreadPoolExecutor(2, "count")  # As many as the back end has streams.
+
+    async def count(self, request: Request) -> Response:
+        """The record of `nearfar count --json`."""
+        return await self._answer(request, self._record)
+
+    async def view(self, request: Request) -> Response:
+        """The record before any zones, which the page applies as they are drawn, and the pictures."""
+        return await self._answer(request, _viewed)
+
+    def _record(self, result: Result, _: IO[bytes]) -> dict[str, Any]:
+        return self._scene.record(result) if self._scene else result.to_record()
+
+    async def _answer(self, request: Request, describe: Describe) -> Response:
+        upload = await _receive(request)
+        name = upload.filename or ""
+        with upload.file as file:
+            try:
+                width, height = size = await asyncio.to_thread(header_size, file)
+            except ImageError as error:
+                raise RefusalError(415, str(error), source=name) from None
+            if math.prod(size) > self._most_pixels:
+                limit = f"this server's limit of {self._most_pixels / 1e6:g} million pixels"
+                raise RefusalError(413, f"{width:,} x {height:,} is over {limit}", source=name)
+            with self._pixels.held(math.prod(size)):
+                return await asyncio.wrap_future(self._workers.submit(self._work, file, name, describe))
+
+    def _work(self, file: IO[bytes], name: str, describe: Describe) -> Response:
+        try:
+            return json_response(describe(replace(self._counter(read_file(file)), source=name), file))
+        except (ImageError, DataError) as error:
+            return RefusalError(422, str(error), source=name).response()
+
+
+def _viewed(result: Result, file: IO[bytes]) -> dict[str, Any]:
+    entry = result.to_record()
+    points, _ = entry.pop("points"), entry.pop("scores")
+    file.seek(0)
+    entry["sha256"] = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    entry["thumbnail"] = thumbnail_of(result.image)
+    return {"entry": entry, "view": view_of(result.image, points, result)}
+
+
+async def _receive(request: Request) -> UploadFile:
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise RefusalError(415, _HOW)
+    parser = _InMemoryParser(request.headers, request.stream(), max_files=1, max_fields=8, max_part_size=4096)
+    upload = None
+    try:
+        upload = (await parser.parse()).get(FIELD)
+    except (MultiPartException, ClientDisconnect):
+        raise RefusalError(400, _HOW) from None
+    finally:
+        # The parser is in a cycle of references, so its files would wait for the garbage collector.
+        for _, part in parser.items:
+            if isinstance(part, UploadFile) and part is not upload:
+                part.file.close()
+    if not isinstance(upload, UploadFile):
+        raise RefusalError(400, _HOW)
+    return upload
