@@ -60,6 +60,7 @@ def _named(entries: Any, kind: str) -> Iterator[tuple[str, Any]]:
             0 < len(name) <= _LONGEST_NAME and re.sub("[\u200c\u200d]", "", name).isprintable(),
             f"a {kind}'s name takes 1 to {_LONGEST_NAME} printable characters",
         )
+        require("://" not in name, f"a {kind}'s name comes before its address, as `gate: ADDRESS`")
         require(folded(name) not in seen, f"two {kind}s are named {name!r}")
         seen.add(folded(name))
         yield name, value
@@ -117,6 +118,10 @@ def _rule(value: Any, where: str, scene: Scene) -> Rule:
     require(measure in get_args(Measure), f"measure of {where} takes count, density or peak_density")
     given.update(zone=zone.name if zone else WHOLE, measure=measure)
     rule = Rule(**given)
+    require(
+        rule.measure != "count" or not any(re.fullmatch(r"\d+\.\d{3}", str(text)) for text in value.values()),
+        f"{where} takes numbers without a mark between thousands, as 1000",
+    )
     require(
         rule.measure == "count" or bool(scene.ground or (zone and zone.area_m2)),
         f"{where} is on {rule.measure}, which needs ground points, or a zone with area_m2",
