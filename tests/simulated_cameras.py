@@ -3,7 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 from scipy.spatial.transform import Rotation
+
+from nearfar import parse_scene
+
+WHOLE = [[0, 0], [1, 0], [1, 1], [0, 1]]
+PATCH = [[0.15, 0.45], [0.85, 0.45], [0.9, 0.92], [0.1, 0.92]]
+ZONE = [[0.2, 0.5], [0.8, 0.5], [0.8, 0.9], [0.2, 0.9]]
 
 
 @dataclass(frozen=True)
@@ -57,3 +64,21 @@ def crowd(low_xy, high_xy, density, rng):
     cells = np.array([round(extent.prod() * density / rows), rows])
     places = np.indices(cells).reshape(2, -1).T + rng.uniform(0.15, 0.85, (cells.prod(), 2))
     return low_xy + places * extent / cells
+
+
+def density_error(camera, rng, **settings):
+    """Of a zone that holds 200 people who are 1.7 m tall, with ground points clicked 1.5 px off."""
+    floor = shapely.Polygon(camera.metres(ZONE, 1.7))
+    places = rng.uniform(floor.bounds[:2], floor.bounds[2:], (3000, 2))
+    people = places[shapely.contains_xy(floor, *places.T)][:200]
+    ground = camera.ground(PATCH, 1.5, rng, **settings)
+    scene = parse_scene({"zones": [{"name": "zone", "polygon": ZONE}], "ground": ground})
+    (zone,) = scene.measure(camera.pixels(people, 1.7), camera.size_wh).zones
+    assert zone.count == len(people)
+    return abs(zone.density / (len(people) / floor.area) - 1)
+
+
+def yard(people_xy, size_m=(20, 10)):
+    """The figures of a yard of typed area, which is seen from above at 50 pixels a metre."""
+    scene = parse_scene({"zones": [{"name": "yard", "polygon": WHOLE, "area_m2": size_m[0] * size_m[1]}]})
+    return scene.measure(50 * np.array(people_xy), (50 * size_m[0], 50 * size_m[1])).zones[0]

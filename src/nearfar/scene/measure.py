@@ -43,11 +43,6 @@ class Figures:
     unmeasured: int | None = None
     """Heads of `count` that stand outside `area_m2`, too far off to measure, and are in neither density."""
 
-    def densities(self) -> str:
-        """Both, for people to read. Empty where they are unknown."""
-        mean = "" if self.density is None else f"{self.density:.2f}/m²"
-        return mean if self.peak_density is None else f"{mean}, peak {self.peak_density:.1f}"
-
     def to_record(self) -> dict[str, Any]:
         return {**vars(self), "peak_at": self.peak_at and list(self.peak_at)}
 
@@ -69,7 +64,7 @@ class Measures:
 def as_shares(points_xy: NDArray[Any], size_wh: tuple[int, int]) -> Array:
     """Pixels in 0-1 coordinates, inside the picture and on no edge."""
     shares_xy: Array = np.asarray(points_xy, np.float64).reshape(-1, 2) / size_wh
-    return shares_xy.clip(0, 1 - 1e-8) + _NUDGE
+    return np.asarray(shares_xy.clip(0, 1 - 1e-8) + _NUDGE)
 
 
 def inside(region: BaseGeometry, shares_xy: Array) -> NDArray[np.bool_]:

@@ -15,7 +15,7 @@ from shapely.geometry.base import BaseGeometry
 
 from nearfar.counting.result import Result
 from nearfar.metrics.intervals import interval
-from nearfar.scene.draw import draw_scene
+from nearfar.scene.draw import draw_figures, outlined
 from nearfar.scene.ground import Ground, HeadPlane, Point, head_plane
 from nearfar.scene.measure import Figures, Measures, Meter, Zone, as_shares, inside
 
@@ -58,7 +58,14 @@ class Scene:
         """The figures of (N, 2) heads, in pixels of a picture of this size."""
         shares_xy = as_shares(points_xy, size_wh)
         figures = [meter.read(shares_xy) for meter in _meters(self, tuple(size_wh))]
-        return Measures(tuple(figures[: len(self.zones)]), figures[-1] if self.ground else None)
+        if self.ground is None:
+            return Measures(tuple(figures), None)
+        whole = figures.pop()
+        # A zone's edge stands for a barrier, so a zone can show a crush that the whole picture dilutes.
+        on_the_ground = [part for zone, part in zip(self.zones, figures, strict=True) if not zone.area_m2]
+        top = max([whole, *on_the_ground], key=lambda part: part.peak_density or 0)
+        whole = dataclasses.replace(whole, peak_density=top.peak_density, peak_at=top.peak_at)
+        return Measures(tuple(figures), whole)
 
     def unknown(self) -> Measures:
         """The figures where there is no picture to count."""
@@ -74,8 +81,8 @@ class Scene:
     def plot(self, result: Result) -> Image.Image:
         """`result.plot()` with the zones and their figures, and without the heads in ignored areas."""
         result = self.apply(result)
-        canvas = result.plot()
-        draw_scene(canvas, self.zones, self.ignore, self.measure(result.points, canvas.size))
+        canvas = dataclasses.replace(result, image=outlined(result.image, self.zones, self.ignore)).plot()
+        draw_figures(canvas, self.zones, self.measure(result.points, canvas.size))
         return canvas
 
     def plane(self, size_wh: tuple[int, int]) -> HeadPlane | None:

@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer
 
 from nearfar.core.errors import ImageError
-from nearfar.video.truncation import is_cut_short
+from nearfar.video.truncation import container_fault
 
 MAX_PIXELS = 8192 * 8192
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,dhav,nut,ivf,yuv4mpegpipe"
@@ -34,8 +34,8 @@ def open_video_file(path: str | os.PathLike[str]) -> Iterator[InputContainer]:
             container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="replace")
         except (av.FFmpegError, OSError) as error:
             raise ImageError(
-                "the file is truncated, and without its index no frame can be read"
-                if is_cut_short(path)
+                "the file is truncated, and lacks the index without which no frame can be read"
+                if container_fault(path) == "truncated"
                 else "not a video in a supported format, or a damaged one"
             ) from error
         with container:

@@ -13,12 +13,14 @@ from nearfar.core.errors import ImageError
 from nearfar.video.clock import clock
 from nearfar.video.file import open_video_file, video_stream
 from nearfar.video.picture import upright_picture
-from nearfar.video.truncation import is_cut_short
+from nearfar.video.truncation import container_fault
 
 _ROUNDING = 0.0011
 """Seconds. Matroska and FLV round times to the millisecond."""
 _STATES_ITS_LENGTH = ("mov", "matroska", "avi", "flv", "asf")
 _LENGTH_SLACK = 1.0
+_AVI_LEFT_OPEN = 2**30
+"""The number of frames in the header of an AVI file that was written to a pipe."""
 
 
 class Sample(NamedTuple):
@@ -70,11 +72,15 @@ class Sampler:
         """Seconds as a player shows them. They go on rising where stamps are missing or start again."""
         shift, previous = -(container.start_time or 0) / av.time_base, None
         usual_step = 1 / float(stream.guessed_rate or stream.average_rate or 25)
+        # AVI has only times of decoding, which run ahead by the decoder's delay.
+        unit, is_avi = float(stream.time_base or 0), container.format.name == "avi"
         for frame in self._decoded(container, stream):
-            unit, stamp = float(stream.time_base or 0), frame.best_effort_timestamp
+            stamp = frame.dts if is_avi or frame.pts is None else frame.pts
             time = self.end if stamp is None else max(0.0, stamp * unit + shift)
-            # AVI has no times of display, and the decoder's delay would pass for a late start.
-            restarted = container.format.name == "avi" if previous is None else time <= previous
+            # Damage can put a few frames out of order. A new recording begins with a key frame.
+            restarted = (
+                is_avi if previous is None else time == previous or (time < previous and frame.key_frame)
+            )
             if restarted and stamp is not None:
                 time, shift = self.end, self.end - stamp * unit
             self._longest_step = max(self._longest_step, time - (previous or 0))
@@ -125,15 +131,18 @@ class Sampler:
             self._first_damage = self.end
 
     def _diagnosis(self, container: InputContainer) -> str | None:
+        fault = container_fault(self._path)
         stated = container.format.name.split(",")[0] in _STATES_ITS_LENGTH
+        stated = stated and video_stream(container).frames != _AVI_LEFT_OPEN
         length = (container.duration or 0) / av.time_base if stated else 0
-        if is_cut_short(self._path) or self._packets_end + self._longest_step + _LENGTH_SLACK < length:
-            of_length = f" of {clock(length)}" if length > self.end + _ROUNDING else ""
-            return f"the video is truncated: it ends at {clock(self.end)}{of_length}"
+        if fault == "truncated" or self._packets_end + self._longest_step + _LENGTH_SLACK < length:
+            return f"the video is truncated: it ends at {clock(self.end)}"
         if self._first_damage is not None:
             return (
                 f"the video is damaged, first near {clock(self._first_damage)}; damaged frames are left out"
             )
+        if fault:
+            return "the video is damaged: frames are missing, and those just after them may be smeared"
         return None if self.end else "no frame of the video can be decoded"
 
 

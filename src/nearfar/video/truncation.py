@@ -1,40 +1,44 @@
-"""Whether a file ends before its container says that it does. FFmpeg mostly just stops there."""
+"""Whether a file's container is whole. Where it is not, FFmpeg mostly just stops or skips ahead."""
 
 import os
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 from nearfar.imaging.formats import transport_packet_size
 
-_MATROSKA, _SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
+Fault = Literal["truncated", "damaged"] | None
+
 _FIRST_BOXES = (b"ftyp", b"styp", b"moov", b"mdat", b"wide", b"free")
 _VITAL_BOXES = (b"mdat", b"moof", b"moov")
 """Phones append data of their own, which would read as a box of any length."""
-_MOST_BOXES = 1_000_000
+_EBML, _SEGMENT, _CLUSTER = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75"
+_IN_A_SEGMENT = ("114d9b74", "1549a966", "1654ae6b", "1c53bb6b", "1941a469", "1043a770", "1254c367")
+_IN_A_CLUSTER = ("e7", "5854", "a7", "ab", "a3", "a0", "af", "bf", "ec")
+_ELEMENTS = {_EBML, _SEGMENT, _CLUSTER, *map(bytes.fromhex, _IN_A_SEGMENT + _IN_A_CLUSTER)}
 
 
-def is_cut_short(path: str | os.PathLike[str]) -> bool:
-    """For MP4, QuickTime, Matroska, WebM, AVI and MPEG-TS. False for other formats."""
+def container_fault(path: str | os.PathLike[str]) -> Fault:
+    """For MP4, QuickTime, Matroska, WebM, AVI and MPEG-TS. None for other formats."""
     with Path(path).open("rb") as file:
-        size, start = os.fstat(file.fileno()).st_size, file.read(512)
+        size, start = os.fstat(file.fileno()).st_size, file.read(200)
+        if start.startswith(_EBML):
+            return _matroska_fault(file, size)
         if start[4:8] in _FIRST_BOXES:
-            return _box_overruns(file, size)
-        if start.startswith(b"RIFF"):
-            return _chunk_overruns(file, size)
-    if start.startswith(_MATROSKA) and _SEGMENT in start[:-12]:
-        return _segment_end(start) > size
-    return size % (transport_packet_size(start) or 1) > 0
+            cut = _box_overruns(file, size)
+        elif start.startswith(b"RIFF"):
+            cut = _chunk_overruns(file, size)
+        else:
+            cut = size % (transport_packet_size(start) or 1) > 0
+    return "truncated" if cut else None
 
 
 def _box_overruns(file: IO[bytes], size: int) -> bool:
-    position = 0
-    for _ in range(_MOST_BOXES):
+    position, length = 0, 8
+    while length >= 8 and position <= size:
         file.seek(position)
         header = file.read(16)
         length = int.from_bytes(header[8:] if header[:4] == b"\0\0\0\1" else header[:4])
         position += length
-        if length < 8 or position > size:
-            break
     return position > size and header[4:8] in _VITAL_BOXES
 
 
@@ -46,10 +50,22 @@ def _chunk_overruns(file: IO[bytes], size: int) -> bool:
     return position > size
 
 
-def _segment_end(start: bytes) -> int:
-    """0 where the length is left open, as in a live recording."""
-    at = start.index(_SEGMENT) + len(_SEGMENT)
-    width = 9 - start[at].bit_length()
-    all_ones = 2 ** (7 * width) - 1
-    length = int.from_bytes(start[at : at + width]) & all_ones
-    return 0 if length == all_ones else at + width + length
+def _matroska_fault(file: IO[bytes], size: int) -> Fault:
+    """Walks every block, since a live recording leaves the lengths of its segment and clusters open."""
+    position, end = 0, size
+    while position < end:
+        file.seek(position)
+        header = file.read(12).ljust(18, b"\xff")
+        name = header[: 9 - header[0].bit_length()]
+        if name not in _ELEMENTS:
+            return "damaged" if position + len(name) <= size else "truncated"
+        width = 9 - header[len(name)].bit_length()
+        all_ones = 2 ** (7 * width) - 1
+        length = int.from_bytes(header[len(name) : len(name) + width]) & all_ones
+        position += len(name) + width
+        if position + (0 if length == all_ones else length) > size:
+            return "truncated"
+        if name == _SEGMENT and length != all_ones:
+            end = position + length
+        position += 0 if name in (_SEGMENT, _CLUSTER) else length
+    return None
