@@ -7,7 +7,6 @@ python benchmarks/video.py geometry         people per square metre on simulated
 DATA is ShanghaiTech's folder. Its validation images are used.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -15,6 +14,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 from PIL import Image
 
 import nearfar
@@ -30,11 +30,14 @@ SECONDS, RATE = 20, 25
 
 def timed(*arguments):
     """Seconds and peak megabytes of `nearfar count`."""
-    start = time.perf_counter()
+    start, peak = time.perf_counter(), 0
     command = [sys.executable, "-m", "nearfar", "count", *map(str, arguments)]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    assert status == 0
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+    assert process.returncode == 0
+    return time.perf_counter() - start, peak / 1e6
 
 
 def speed(data):
@@ -42,23 +45,27 @@ def speed(data):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         shots = pan(image, [], (1280, 720), SECONDS * RATE)
-        clip = write_clip(folder / "clip.ts", (shot.picture for shot in shots), RATE)
-        (folder / "long.ts").write_bytes(5 * clip.read_bytes())
+        clip = write_clip(folder / "clip.mp4", (shot.picture for shot in shots), RATE)
+        long = folder / "long.mp4"
+        subprocess.run(
+            ["ffmpeg", "-v", "error", "-stream_loop", "14", "-i", clip, "-c", "copy", long], check=True
+        )
         (folder / "photos").mkdir()
         for frame in nearfar.count_video(clip, 2):
             frame.image.save(folder / "photos" / f"{frame.number}.jpg", quality=90)
         runs = {
-            "the same frames as JPEG photos": [folder / "photos"],
-            "the video": [clip],
-            "the video, with --save": [clip, "--save", folder / "out"],
-            "five times the video, with --save": [folder / "long.ts", "--save", folder / "out"],
+            "40 of its frames as JPEG photos": [folder / "photos"],
+            "20 s at --fps 2": [clip, "--fps", 2],
+            "20 s at --fps 2, with --save": [clip, "--fps", 2, "--save", folder / "out"],
+            "5 min at --fps 2, with --save": [long, "--fps", 2, "--save", folder / "out"],
+            "5 min at --fps 0.1": [long, "--fps", 0.1],
         }
         for label, arguments in runs.items():
-            print("{}: {:.1f} s, {:.0f} MB".format(label, *timed(*arguments, "--fps", 2)))
+            print("{}: {:.1f} s, {:.0f} MB".format(label, *timed(*arguments)))
 
 
 def intervals(data):
-    samples = load_dataset(data, "val")
+    samples = load_dataset(Path(data), "val")
     results = list(nearfar.CrowdCounter().count_many(sample.image_path for sample in samples))
     boxes = {
         "nothing": None,
@@ -103,9 +110,8 @@ def geometry():
     }
     for label, people in crowds.items():
         figures = [yard(people()) for _ in range(50)]
-        print(
-            f"{label}: mean {figures[0].density:.2f}, peak {np.mean([one.peak_density for one in figures]):.1f}"
-        )
+        peak = np.mean([one.peak_density for one in figures])
+        print(f"{label}: mean {figures[0].density:.2f}, peak {peak:.1f}")
 
 
 if __name__ == "__main__":

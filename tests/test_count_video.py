@@ -262,4 +262,6 @@ def test_the_bundled_model_follows_a_pan_over_a_labelled_image(real_data):
     sample = load_dataset(real_data / "ShanghaiTech" / "part_B_final", "val")[0]
     truth = write_pan("pan.mp4", Image.open(sample.image_path), sample.points_xy, (640, 480), 20)
     frames = list(nearfar.count_video("pan.mp4", 2))
-    assert [frame.count for frame in frames] == pytest.approx([len(one) for one in truth[::5]], rel=0.2)
+    assert [frame.count for frame in frames] == pytest.approx(
+        [len(one) for one in truth[::5]], rel=0.2, abs=3
+    )

@@ -14,6 +14,7 @@ av = pytest.importorskip("av")
 from clips import pan, texture, write_clip  # noqa: E402
 
 from nearfar.video.blank import is_blank  # noqa: E402
+from nearfar.video.decoding import Decoder  # noqa: E402
 from nearfar.video.frames import Sampler  # noqa: E402
 from nearfar.video.write import VideoWriter  # noqa: E402
 
@@ -55,6 +56,29 @@ def test_a_truncated_file_gives_its_whole_frames_and_a_problem(tmp_path, name, s
     assert len(samples) >= 50 * share - 12
     assert all(one.picture == whole[round(one.time * 10)].picture for one in samples)
     assert "truncated" in sampler.problem or "damaged" in sampler.problem
+
+
+@pytest.mark.parametrize("name", [*CONTAINERS, "open.mp4"])
+def test_leaving_packets_undecoded_changes_no_sample(tmp_path, monkeypatch, name):
+    def open_groups(stream):
+        stream.options = {"x264-params": "open-gop=1:b-adapt=0"}
+
+    settings = CONTAINERS.get(name, {"prepare": open_groups})
+    path = write_clip(tmp_path / name, PICTURES + PICTURES[::-1], **settings)
+    for fps in (0.15, 0.34, 0.5, 0.53, 0.9):
+        quick, thorough = Sampler(path, fps), Sampler(path, fps)
+        samples = list(quick)
+        with monkeypatch.context() as patch:
+            patch.setattr("nearfar.video.frames._SKIP_BELOW_FPS", 0)
+            assert samples == list(thorough)
+        assert (len(samples), quick.end, quick.problem) == (int(9.9 * fps) + 1, pytest.approx(10), None)
+
+
+def test_sparse_sampling_decodes_few_frames(tmp_path):
+    with av.open(write_clip(tmp_path / "a.mp4", 4 * PICTURES)) as container:
+        numbers = [number for number, _, _ in Decoder(container).frames(lambda time: int(time / 5 + 0.001))]
+    assert {0, 50, 100, 150} <= set(numbers)
+    assert len(numbers) < 50
 
 
 def test_smeared_frames_are_left_out_until_the_next_key_frame(tmp_path):

@@ -32,7 +32,7 @@ _EDGE_TRIALS = 24
 _FARTHEST_STEP = 1.0
 """Metres that one click's error may span. Nearer to the horizon, positions mean nothing."""
 _WORST_AREA_DOUBT = 0.2
-_WORST_CORRECTION_DOUBT = 0.03
+_WORST_CORRECTION_DOUBT = 0.025
 _WORST_HEIGHT_DOUBT = 0.3
 _WORST_SKEW = 1.08
 _FOCAL_LENGTHS = (0.2, 20.0)

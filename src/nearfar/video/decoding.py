@@ -1,0 +1,105 @@
+"""Decode a video stream into whole frames with their numbers and true times, and notice any damage."""
+
+from collections.abc import Callable, Iterator
+
+import av
+from av.container import InputContainer
+
+from nearfar.video.file import video_stream
+from nearfar.video.skipping import ONE_PACKET_A_FRAME, Packet, Skipped, skipping
+
+
+class Decoder:
+    """Times are seconds as a player shows them. They go on rising where stamps are missing or start again."""
+
+    def __init__(self, container: InputContainer) -> None:
+        self._container, self.stream = container, video_stream(container)
+        self.stream.thread_type = "AUTO"
+        self.start: float | None = None
+        self.end = 0.0
+        self.first_damage: float | None = None
+        self.packets_end = 0.0
+        """Of any stream, by the file's own clock."""
+        self.longest_gap = 0.0
+        self._unit = float(self.stream.time_base or 0)
+        self._usual_step = 1 / float(self.stream.guessed_rate or self.stream.average_rate or 25)
+        self._shift = -(container.start_time or 0) / av.time_base
+        self._previous: float | None = None
+        self._may_skip = self.stream.codec_context.codec.canonical_name in ONE_PACKET_A_FRAME
+        self._smeared = False
+        """From a damaged frame to the next key frame, each is built on a wrong picture."""
+        self._lost_pts: int | None = None
+
+    def frames(self, slot_of: Callable[[float], int] | None) -> Iterator[tuple[int, float, av.VideoFrame]]:
+        """Given `slot_of`, only the first frame of each slot is sure to come."""
+
+        def slot_of_stamp(stamp: int) -> int | None:
+            steady = self._may_skip and self.start is not None and self.first_damage is None
+            return slot_of(stamp * self._unit + self._shift) if slot_of and steady else None
+
+        number, begun = 0, False
+        for item in skipping(self._packets(), slot_of_stamp):
+            packet = None if isinstance(item, Skipped) else item
+            # A recording may begin between key frames, which is no damage.
+            begun = begun or packet is None or packet.is_keyframe
+            for frame in self._decode(packet, begun):
+                time = self._time(frame)
+                if self._is_whole(frame):
+                    yield number, time, frame
+                number += 1
+            if isinstance(item, Skipped):
+                self.stream.codec_context.flush_buffers()
+                number += item.frames
+                self.end = max(self.end, item.end_pts * self._unit + self._shift) if item.frames else self.end
+
+    def _packets(self) -> Iterator[Packet]:
+        try:
+            for packet in self._container.demux():
+                if packet.pts is not None or packet.dts is not None:
+                    end = max(packet.pts or 0, packet.dts or 0) + (packet.duration or 0)
+                    self.packets_end = max(self.packets_end, end * float(packet.time_base))
+                if packet.stream_index == self.stream.index and packet.size:
+                    yield packet
+        except (av.FFmpegError, IndexError):  # PyAV raises the second for a stream that damage made up.
+            self._note_damage()
+
+    def _decode(self, packet: "Packet | None", begun: bool) -> list[av.VideoFrame]:
+        """None empties the decoder."""
+        if packet is not None and packet.is_corrupt:
+            self._lost_pts = packet.pts if self._lost_pts is None else self._lost_pts
+            self._note_damage()
+            return []
+        try:
+            return self.stream.decode(packet)
+        except av.FFmpegError:
+            if begun:
+                self._smeared = True
+                self._note_damage()
+            return []
+
+    def _time(self, frame: av.VideoFrame) -> float:
+        # AVI has only times of decoding, which run ahead by the decoder's delay.
+        is_avi, previous = self._container.format.name == "avi", self._previous
+        stamp = frame.dts if is_avi or frame.pts is None else frame.pts
+        time = self.end if stamp is None else max(0.0, stamp * self._unit + self._shift)
+        # Damage can put a few frames out of order. A new recording begins with a key frame.
+        restarted = is_avi if previous is None else time == previous or (time < previous and frame.key_frame)
+        if restarted and stamp is not None:
+            time, self._shift = self.end, self.end - stamp * self._unit
+        self._may_skip &= not (restarted or frame.interlaced_frame)
+        self.start = time if self.start is None else self.start
+        self.longest_gap = max(self.longest_gap, time - self.end)
+        self._previous, self.end = time, time + (frame.duration * self._unit or self._usual_step)
+        return time
+
+    def _is_whole(self, frame: av.VideoFrame) -> bool:
+        if self._lost_pts is not None and (frame.pts or 0) >= self._lost_pts:
+            self._smeared, self._lost_pts = True, None
+        self._smeared = frame.is_corrupt or (self._smeared and not frame.key_frame)
+        if frame.is_corrupt:
+            self._note_damage()
+        return not self._smeared
+
+    def _note_damage(self) -> None:
+        if self.first_damage is None:
+            self.first_damage = self.end
