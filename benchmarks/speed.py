@@ -1,6 +1,6 @@
 """Speed and memory, from file to result, beside P2PNet in the same run. Prints Markdown.
 
-    python benchmarks/speed.py FOLDER [--sections headline interfaces sizes pixels scaling peak training]
+    python benchmarks/speed.py FOLDER [--sections SECTION...] [--model MODEL...]
 
 Needs the train, video, web and dev extras, and Linux or macOS. Contenders take turns, so that drift in the machine cancels.
 """
