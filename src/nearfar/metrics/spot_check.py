@@ -99,7 +99,7 @@ def estimate(plan: Plan, found: NDArray[np.int64], verified: NDArray[np.int64]) 
 
 
 def _count_in(boxes: NDArray[np.float64], points: NDArray[np.float64]) -> NDArray[np.int64]:
-    x, y = points[np.argsort(points[:, 0])].T
+    x, y = points[np.argsort(points[:, 0])].T.copy()
     columns = (y[start:end] for start, end in np.searchsorted(x, boxes[:, ::2]))
     inside = zip(columns, boxes[:, 1], boxes[:, 3], strict=True)
     return np.array([np.count_nonzero((top <= ys) & (ys < bottom)) for ys, top, bottom in inside])
@@ -116,22 +116,21 @@ def _stands_for(weights: NDArray[np.float64], checked: int) -> NDArray[np.float6
 def _cut(
     points: NDArray[np.float64], size_wh: tuple[int, int], most: float
 ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """Halve the photo across its longer side until every piece is small enough. Gives boxes and their marks."""
+    """Halve the photo across its longer side until every piece is small enough: (boxes, their marks)."""
     boxes, marks = [], []
-    pending = [(np.array([0, 0, *size_wh], np.float64), points)]
+    pending = [([0.0, 0.0, *map(float, size_wh)], points)]
     while pending:
         box, inside = pending.pop()
-        sides = box[2:] - box[:2]
-        crowded = len(inside) > most
-        if sides.max() <= _SMALLEST_SIDE or not (crowded or sides.prod() > math.prod(size_wh) / LEAST_TILES):
+        width, height = box[2] - box[0], box[3] - box[1]
+        axis, side, crowded = int(height > width), max(width, height), len(inside) > most
+        if side <= _SMALLEST_SIDE or not (crowded or width * height > math.prod(size_wh) / LEAST_TILES):
             boxes.append(box)
             marks.append(len(inside))
             continue
-        axis = int(sides.argmax())
-        cut = box[axis] + sides[axis] / 2
+        cut = box[axis] + side / 2
         if crowded:  # Between the two middle marks, as far as that leaves both halves a good shape.
-            between = np.sort(inside[:, axis])[len(inside) // 2 - 1 :][:2].mean()
-            cut = np.clip(between, cut - sides[axis] / 5, cut + sides[axis] / 5)
+            between = sum(np.sort(inside[:, axis])[len(inside) // 2 - 1 :][:2].tolist()) / 2
+            cut = min(max(between, cut - side / 5), cut + side / 5)
         first, second = box.copy(), box.copy()
         first[axis + 2] = second[axis] = cut
         before = inside[:, axis] < cut

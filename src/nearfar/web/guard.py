@@ -58,7 +58,7 @@ class Access:
         return _is_loopback(self.address.lower())
 
     def knows(self, host: str) -> bool:
-        """Whether a Host header names this server. A foreign name is how a web page rebinds DNS to reach it."""
+        """Whether a Host header names this server. A web page that rebinds DNS comes under its own name."""
         name = _host_name(host)
         if name is None:
             return False

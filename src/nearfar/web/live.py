@@ -47,7 +47,7 @@ class LiveView:
         zone: str = WHOLE,
         seconds: Annotated[float, Query(gt=0, le=_LONGEST_SECONDS)] = 3600,
     ) -> Response:
-        """A point whose count is null is a gap. A long series is thinned to the highest count of each stretch."""
+        """A null count is a gap. A long series is thinned to the highest count of each stretch."""
         now = time.time()
         points = self._history.series(camera, zone, now - seconds)
         return json_response({"now": now, "points": [asdict(point) for point in points]})

@@ -30,7 +30,7 @@ def json_response(value: Any, status: int = 200) -> Response:
 async def refuse(refusal: RefusalError, receive: Receive, send: Send) -> None:
     """Answer before the body is read, then throw the body away.
 
-    Many clients read nothing until they have sent everything, and would meet a broken pipe in place of the answer.
+    Many clients read nothing until they have sent everything, and would otherwise meet a broken pipe.
     """
     response = refusal.response()
     await send(

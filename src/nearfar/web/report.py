@@ -57,8 +57,10 @@ class ReportWriter:
             return None
         if result:
             return result.image
-        with suppress(ImageError):
-            return read_image(record["source"]) if is_file and "frame" not in record else None
+        if is_file and "frame" not in record:
+            with suppress(ImageError):
+                image = read_image(record["source"])
+                return image if image.size == (record["width"], record["height"]) else None
         return None
 
 

@@ -73,7 +73,7 @@ def _viewed(result: Result, file: IO[bytes]) -> dict[str, Any]:
     entry = result.to_record()
     points, _ = entry.pop("points"), entry.pop("scores")
     file.seek(0)
-    entry["sha256"] = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    entry["sha256"] = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     entry["thumbnail"] = thumbnail_of(result.image)
     return {"entry": entry, "view": view_of(result.image, points, result)}
 

@@ -24,7 +24,8 @@ def view_of(image: Image.Image, points: list[list[float]], result: Result | None
     layers = {"heat": {"url": _data_url(heat_layer(points_xy, image.size)), "colours": HEAT_COLOURS}}
     if result and (result.patches or result.count):
         layers["depth"] = {"url": _data_url(depth_layer(_depth(result))), "colours": DEPTH_COLOURS}
-    radii = mark_radii(points_xy, sizes, max(image.size)).round(1).tolist()
+    # As for a small picture: one that zooms needs no larger marks for being large.
+    radii = mark_radii(points_xy, sizes, min(max(image.size), TILE)).round(1).tolist()
     levels = [_tiles(image)]
     while max(image.size) > TILE:
         image = image.reduce(2)

@@ -5,12 +5,12 @@ const DOT_TILE = 256;
 const LARGEST_RADIUS = 22;
 const SMALLEST_RING = 5;
 
-/** Every dot of a photo, as {x, y, r, kind}. `removed` and `ignored` hold positions in that list. */
+/** Every dot of a photo, as {x, y, r, kind, position}. `removed` and `ignored` hold such positions. */
 export function dotsOf(view, { added = [], removed = [] } = {}, ignored = []) {
   const gone = new Set(removed);
   const dots = [
-    ...view.points.map(([x, y], index) => ({ x, y, r: view.radii[index], kind: gone.has(index) ? "removed" : "found" })),
-    ...added.map(([x, y, r]) => ({ x, y, r, kind: "added" })),
+    ...view.points.map(([x, y], position) => ({ x, y, r: view.radii[position], kind: gone.has(position) ? "removed" : "found", position })),
+    ...added.map(([x, y, r], index) => ({ x, y, r, kind: "added", position: view.points.length + index })),
   ];
   for (const position of ignored) if (dots[position] && !gone.has(position)) dots[position].kind = "ignored";
   return dots;
@@ -26,6 +26,11 @@ export const DotLayer = L.GridLayer.extend({
     this.on("tileunload", ({ tile }) => this.canvases.delete(tile));
   },
 
+  // Tiles are painted at the view's very zoom, not the nearest whole one: sharper, and nothing to scale in a pan.
+  _clampZoom() {
+    return this._map.getZoom();
+  },
+
   setDots(dots) {
     this.dots = dots;
     this.canvases.forEach((coords, canvas) => this.paint(canvas, coords));
@@ -33,7 +38,7 @@ export const DotLayer = L.GridLayer.extend({
 
   createTile(coords) {
     const canvas = document.createElement("canvas");
-    canvas.width = canvas.height = Math.round(DOT_TILE * Math.max(1.5, devicePixelRatio));
+    canvas.width = canvas.height = Math.round(DOT_TILE * devicePixelRatio);
     this.canvases.set(canvas, coords);
     this.paint(canvas, coords);
     return canvas;

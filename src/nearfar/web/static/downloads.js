@@ -24,8 +24,9 @@ export async function downloadLabels(photo) {
 
 export async function downloadZones(photo) {
   if (photo.groundLacks) throw new Error(`the ground points are not complete: ${photo.groundLacks}`);
-  const { state } = await settled(photo);
-  save("zones.yaml", (await ask("api/zones", asJson(photo.scene))).yaml);
+  const { state, scene } = await settled(photo);
+  if (!scene.zones.length && !scene.ignore.length && !scene.ground) throw new Error("draw a zone, an ignored area or ground points first");
+  save("zones.yaml", (await ask("api/zones", asJson(scene))).yaml);
   if (state.checked === null && !state.added.length && !state.removed.length) photo.downloaded = state;
 }
 

@@ -26,8 +26,8 @@ export function countCard(entry) {
   return [
     h("p.eyebrow", basis),
     h("p.headline", h("strong", number(value)), ` ${value === 1 ? "person" : "people"} visible`),
-    entry.ignored_areas > 0 && h("p.hint", `Outside ${plural(entry.ignored_areas, "ignored area")}`),
     complete ? h("p.interval", "Every tile was checked") : interval && h("p.interval", "90% interval: ", h("b", range(interval))),
+    entry.ignored_areas > 0 && h("p.hint", `Outside ${plural(entry.ignored_areas, "ignored area")}`),
     (spot?.estimate || isEdited(entry)) && h("dl.facts",
       row("Model alone", `${number(entry.count)} (${range(entry.interval)})`),
       isEdited(entry) && row("Dots now", `${number(entry.corrected)} (${number(entry.edits.added)} added, ${number(entry.edits.removed)} removed)`),

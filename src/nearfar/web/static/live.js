@@ -52,20 +52,25 @@ export class Live {
   render() {
     const { answer, problem } = this;
     const cameras = answer?.cameras.map((camera) => this.current(camera)) ?? [];
-    const down = cameras.filter(({ state }) => state !== "online").length;
+    const down = cameras.filter(({ state }) => state !== "online").map(({ camera }) => camera);
     const alerts = answer?.active_alerts ?? [];
     refill(byId("live-problem"),
       problem ? notice("alarm", h("b", "Nothing here is live. "), sentence(problem), answer && ` The last answer came at ${clock(answer.now)}.`)
         : answer?.watching === false && notice("alarm", h("b", "No watcher is running. "), "Nothing is being counted, and no alert will be sent."),
     );
-    refill(byId("live-summary"), !problem && answer && `${cameras.length - down} of ${plural(cameras.length, "camera")} online`);
-    document.title = problem || down || alerts.length ? "⚠ nearfar" : "nearfar";
+    refill(byId("live-summary"), !problem && answer && [
+      `${cameras.length - down.length} of ${plural(cameras.length, "camera")} online. `,
+      down.length > 0 && h("b.trouble", `Not counting: ${down.join(", ")}. `),
+      alerts.length > 0 && h("b.trouble", `${plural(alerts.length, "open alert")}.`),
+    ]);
+    document.title = problem || down.length || alerts.length ? "⚠ nearfar" : "nearfar";
     refill(byId("ranges"), Object.entries(RANGES).map(([label, seconds]) =>
       h("button.quiet", { "aria-pressed": seconds === this.seconds, onclick: () => Object.assign(this, { seconds }).render() }, label)));
     if (!answer) return;
     this.renderCards(cameras);
     const isKnown = !problem && answer.watching;
-    refill(byId("active-alerts"), alerts.map(alertLine), !alerts.length && h("li.hint", isKnown ? "None is open." : "Unknown."));
+    refill(byId("alerts-title"), isKnown ? "Open alerts" : "Alerts, as last known");
+    refill(byId("active-alerts"), alerts.map(alertLine), !alerts.length && h("li.hint", "None."));
     refill(byId("recent-alerts"), answer.recent_alerts.filter(({ id }) => !alerts.some((open) => open.id === id)).map(alertLine));
   }
 
@@ -113,6 +118,6 @@ function cameraFigures(camera) {
 
 const levelTag = (level) => (level === "warning" || level === "critical") && h(`span.tag.${level}`, level);
 
-function alertLine({ level, active, time, message }) {
-  return h("li.alert", h("div.row.apart", h(`span.tag.${active ? level : "ended"}`, level === "clear" ? "cleared" : level), h("time.hint", clock(time))), h("p", message));
+function alertLine({ level, time, message }) {
+  return h("li.alert", h("div.row.apart", h(`span.tag.${level}`, level === "clear" ? "cleared" : level), h("time.hint", clock(time))), h("p", message));
 }

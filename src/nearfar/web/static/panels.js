@@ -1,6 +1,6 @@
 // The three tabs beside the photo.
 import { byId, h, iconButton, notice, number, plural, sentence } from "./dom.js";
-import { downloadButton, downloadLabels, downloadZones } from "./downloads.js";
+import { downloadButton, downloadLabels } from "./downloads.js";
 import { dotKey, tileTable, zoneFigures } from "./figures.js";
 import { withItem, without } from "./tools.js";
 
@@ -85,11 +85,8 @@ export function zonesPanel({ photo, chooseTool }) {
       photo.groundLacks ? sentence(photo.groundLacks) : !ground.points.length && "Four or more spots on flat ground, with their positions in metres, give densities in perspective.",
       groundRows(photo, ground),
     ),
-    h("div.row",
-      !isEmpty && downloadButton("Zones file", () => downloadZones(photo)),
-      h("button.quiet", { onclick: () => byId("zones-file").click() }, "Open a zones file"),
-    ),
-    !isEmpty && h("p.hint", h("code", "count --zones"), " and ", h("code", "watch"), " read this file. With Move, drag a corner to adjust it."),
+    h("button", { onclick: () => byId("zones-file").click() }, "Open a zones file"),
+    !isEmpty && h("p.hint", "With Move, drag a corner to adjust it. ", h("code", "count --zones"), " and ", h("code", "watch"), " read the zones file."),
   ];
 }
 

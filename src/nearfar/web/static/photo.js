@@ -85,9 +85,8 @@ export class Photo {
     return dotsOf(this.view, this.state, this.ignored);
   }
 
-  /** The dots that are not removed, each with its position among all. */
   get standing() {
-    return this.dots.map((dot, position) => ({ ...dot, position })).filter(({ kind }) => kind !== "removed");
+    return this.dots.filter(({ kind }) => kind !== "removed");
   }
 
   get dotsForServer() {

@@ -60,7 +60,7 @@ export class Tools {
   addDot(point) {
     const { state, size, dots } = this.photo;
     if (point.some((value, axis) => value < 0 || value > size[axis])) return;
-    const near = this.nearest(dots.map((dot, position) => ({ ...dot, position })), point);
+    const near = this.nearest(dots, point);
     if (near.kind === "removed" && near.distance < SNAP / 2) {
       this.photo.change({ removed: state.removed.filter((position) => position !== near.position) });
     } else if (near.distance > 1) {

@@ -1,6 +1,6 @@
 // The photos' side of the page: their list, the viewer with its tools, and the panel.
 import { byId, h, icon, iconButton, refill } from "./dom.js";
-import { attempt, downloadButton, downloadReport, openZones } from "./downloads.js";
+import { attempt, downloadButton, downloadReport, downloadZones, openZones } from "./downloads.js";
 import { countCard, photoLine } from "./figures.js";
 import { replaceLayers, sceneOutlines, tileOutlines } from "./outlines.js";
 import { dotsPanel, problemsOf, spotPanel, zonesPanel } from "./panels.js";
@@ -137,14 +137,17 @@ export class Workspace {
 
   renderPanel(photo) {
     refill(byId("title"), h("h2.file", photo.entry.source), iconButton("close", "Close this photo", () => this.close(photo)));
-    refill(byId("count"), h("div", countCard(photo.reviewed)), problemsOf(photo));
+    refill(byId("count"), countCard(photo.reviewed));
+    refill(byId("problems"), problemsOf(photo));
     byId("count").setAttribute("aria-busy", photo.measured !== photo.state && !photo.problem);
     refill(byId("tabs"), Object.entries(TABS).map(([tab, { label }]) =>
       h("button.quiet", { "aria-pressed": tab === this.tab, onclick: () => this.chooseTab(tab) }, label)));
     refill(byId("tab"), TABS[this.tab].panel(this));
-    refill(byId("reports"),
-      downloadButton("Report", () => downloadReport([photo]), "button.grow"),
-      this.photos.length > 1 && downloadButton(`Report of all ${this.photos.length}`, () => downloadReport(this.photos), "button.grow"),
+    const saver = (label, work) => downloadButton(label, () => (this.tools.finish(), work()), "button.grow");
+    refill(byId("downloads"),
+      saver("Report", () => downloadReport([photo])),
+      this.tab === "zones" ? saver("Zones file", () => downloadZones(photo))
+        : this.photos.length > 1 && saver(`Report of all ${this.photos.length}`, () => downloadReport(this.photos)),
     );
   }
 
