@@ -2,16 +2,16 @@
 
 import csv
 import gc
-import json
 import os
 import pty
 import signal
 import sys
 import weakref
+from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
+from count_command import run_count
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
@@ -35,18 +35,8 @@ ODD_NAMES = [
 
 
 @pytest.fixture
-def count(monkeypatch, capsys):
-    monkeypatch.setattr("nearfar.jobs.job.Job", FakeJob)
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stopped:
-            main(["count", *arguments])
-        out, err = capsys.readouterr()
-        records = [json.loads(line) for line in out.splitlines()] if "--json" in arguments else []
-        sources = [record["source"] for record in records]
-        return SimpleNamespace(status=stopped.value.code, out=out, err=err, records=records, sources=sources)
-
-    return run
+def count(capsys):
+    return partial(run_count, capsys)
 
 
 @pytest.fixture

@@ -5,17 +5,17 @@ import json
 import re
 import sys
 import weakref
+from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from count_command import run_count
 from PIL import Image
 from simulated_cameras import Camera
-from stand_ins import FakeCounter, FakeJob, write_photo
+from stand_ins import FakeCounter, write_photo
 
 import nearfar
-from nearfar.cli import main
 from nearfar.datasets import load_dataset
 from nearfar.jobs.cluster import _chunks
 from nearfar.jobs.records import Task
@@ -60,17 +60,8 @@ def rows_of(path):
 
 
 @pytest.fixture
-def count(monkeypatch, capsys):
-    monkeypatch.setattr("nearfar.jobs.job.Job", FakeJob)
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stopped:
-            main(["count", *arguments])
-        out, err = capsys.readouterr()
-        records = list(map(json.loads, out.splitlines())) if "--json" in arguments else []
-        return SimpleNamespace(status=stopped.value.code, out=out, err=err, records=records)
-
-    return run
+def count(capsys):
+    return partial(run_count, capsys)
 
 
 def test_photos_and_videos_come_in_order_with_frames_and_times(count):

@@ -73,6 +73,17 @@ def test_an_ignored_area_leaves_the_zones_area():
     assert (zone.area_m2, zone.density, zone.peak_density) == (pytest.approx(floor - water, abs=0.01), 0, 0)
 
 
+def test_a_typed_area_on_another_level_takes_its_perspective_from_the_ground_points():
+    camera = Camera(height=12)
+    terrace = camera.pixels(np.array([[-4, 7], [4, 7], [4, 22], [-4, 22]]), 5.7) / camera.size_wh
+    zones = [{"name": "terrace", "polygon": terrace.tolist(), "area_m2": 120}]
+    heads = camera.pixels(crowd((-4, 7), (4, 22), 3, np.random.default_rng(0)), 5.7)
+    (zone,) = (
+        parse_scene({"zones": zones, "ground": camera.ground(PATCH)}).measure(heads, camera.size_wh).zones
+    )
+    assert (zone.density, zone.peak_density) == pytest.approx((3, 3), rel=0.1)
+
+
 def test_a_crush_at_a_barrier_shows_through_an_oblique_camera():
     camera, rng = Camera(pan=0, roll=3), np.random.default_rng(0)
     pit = camera.pixels(np.array([[-4, 9], [4, 9], [4, 22], [-4, 22]]), 1.7) / camera.size_wh

@@ -1,6 +1,5 @@
 """`nearfar count`."""
 
-import math
 import os
 import sys
 from enum import StrEnum
@@ -24,7 +23,7 @@ from nearfar.cli.options import (
 from nearfar.core.errors import UsageError
 from nearfar.core.extras import require_extra
 from nearfar.core.settings import require
-from nearfar.video import DEFAULT_FPS
+from nearfar.video import DEFAULT_FPS, check_fps
 
 if TYPE_CHECKING:
     from nearfar.jobs.inputs import Input
@@ -97,8 +96,7 @@ def count(
     from nearfar.cli.count_run import Outputs, run
     from nearfar.jobs.job import Job
 
-    if not 0 < fps < math.inf:
-        raise UsageError(f"--fps takes a positive number, not {fps:g}")
+    check_fps(fps)
     if resume and out is None:
         raise UsageError("--resume needs --out FILE, the file to go on with")
     if (save_depth or labels) and save is None:

@@ -81,19 +81,25 @@ class Meter:
         self._region = self._measured = shapely.Polygon(zone.polygon).difference(ignored)
         self._area: float | None = None
         self._neighbourhoods = None
-        # A typed area is the whole zone's, so it goes with ground points only where they reach all of it.
+        # A typed area is the whole zone's, so ground points lend it perspective only if they reach all of it.
         if plane and not (zone.area_m2 and self._region.difference(plane.usable).area > 1e-9):
             self._measured = self._region.intersection(plane.usable).buffer(0)
             self._to_metres = plane.to_metres
-        elif zone.area_m2 and self._region.area:
-            metres_a_pixel = math.sqrt(zone.area_m2 / (self._region.area * math.prod(size_wh)))
-            self._to_metres = np.diag([*(metres_a_pixel * np.array(size_wh)), 1])
+        elif zone.area_m2:
+            self._to_metres = np.diag([*size_wh, 1.0])
         else:
             return
-        ground = shapely.transform(self._measured, lambda corners: project(self._to_metres, corners))
+        ground = self._on_the_ground()
+        if zone.area_m2 and ground.area:
+            stretch = math.sqrt(zone.area_m2 / ground.area)
+            self._to_metres = np.diag([stretch, stretch, 1]) @ self._to_metres
+            ground = self._on_the_ground()
         if ground.area >= _LEAST_AREA:
             self._area = zone.area_m2 or ground.area
             self._neighbourhoods = Neighbourhoods(ground) if Neighbourhoods.can_cover(ground) else None
+
+    def _on_the_ground(self) -> BaseGeometry:
+        return shapely.transform(self._measured, lambda corners: project(self._to_metres, corners))
 
     def read(self, shares_xy: Array) -> Figures:
         held = shares_xy[inside(self._region, shares_xy)]

@@ -1,7 +1,6 @@
 """Count the people in a video file, frame by frame."""
 
 import itertools
-import math
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,11 +10,10 @@ from PIL import Image
 
 from nearfar.core.errors import ImageError
 from nearfar.core.extras import require_extra
-from nearfar.core.settings import require
 from nearfar.counting.counter import CrowdCounter
 from nearfar.counting.result import Failure, Result
 from nearfar.imaging.legend import draw_caption
-from nearfar.video import DEFAULT_FPS
+from nearfar.video import DEFAULT_FPS, check_fps
 from nearfar.video.blank import is_blank
 
 if TYPE_CHECKING:
@@ -74,7 +72,7 @@ def count_video(
 
     A truncated or damaged file gives the frames that it has, and then raises ImageError.
     """
-    require(0 < fps < math.inf, f"fps must be a positive number, not {fps!r}")
+    check_fps(fps)
     require_extra("video", "counting a video", "av")
     from nearfar.video.frames import Sampler
 

@@ -87,7 +87,10 @@ def expected_samples(path: str, fps: float) -> int:
     """About how many frames a `Sampler` gives, from the file's header."""
     try:
         with open_video_file(path) as container:
-            rate = min(fps, float(video_stream(container).average_rate or fps))
-            return max(1, math.ceil((container.duration or 0) / av.time_base * rate))
+            stream = video_stream(container)
+            seconds = (stream.duration or 0) * (stream.time_base or 0) or (
+                container.duration or 0
+            ) / av.time_base
+            return max(1, math.ceil(seconds * min(fps, stream.average_rate or fps)))
     except ImageError:
         return 1
