@@ -36,7 +36,8 @@ PAN = """async () => {
   const surface = document.querySelector(".surface"), box = surface.getBoundingClientRect(), times = [];
   const send = (type, turn) => surface.dispatchEvent(new MouseEvent(type, {
     bubbles: true, button: 0, buttons: 1,
-    clientX: box.x + box.width / 2 + 300 * Math.cos(turn), clientY: box.y + box.height / 2 + 300 * Math.sin(turn),
+    clientX: box.x + box.width / 2 + 300 * Math.cos(turn),
+    clientY: box.y + box.height / 2 + 300 * Math.sin(turn),
   }));
   send("mousedown", 0);
   let last = await new Promise(requestAnimationFrame);
@@ -81,9 +82,7 @@ def api(sets: dict[str, Sequence[Path]]) -> None:
 
 
 def crowd(photos: dict[str, Path]) -> None:
-    print(
-        f"| {CLIENTS} clients at once | Statuses | Slowest refusal | Peak memory | After |\n|---|---|--:|--:|--:|"
-    )
+    print("| Photo | Statuses | Slowest refusal | Peak memory | After |\n|---|---|--:|--:|--:|")
     with server() as (url, process), httpx.Client(base_url=url, timeout=600) as client:
         for name, path in photos.items():
             for turn in (1, 2):
@@ -92,10 +91,11 @@ def crowd(photos: dict[str, Path]) -> None:
                     while wait(pending, 0.02).not_done:
                         peak = max(peak, process.memory_info().rss)
                 answers = [future.result() for future in pending]
-                statuses = sorted(Counter(answer.status_code for answer in answers).items())
+                tally = sorted(Counter(answer.status_code for answer in answers).items())
+                statuses = ", ".join(f"{count} x {status}" for status, count in tally)
                 slowest = max((one.elapsed.total_timed() for one in answers if one.is_error), default=0)
                 print(
-                    f"| {name}, round {turn} | {', '.join(f'{count} x {status}' for status, count in statuses)} "
+                    f"| {name}, round {turn} | {statuses} "
                     f"| {slowest:.2f} s | {peak / 1e6:,.0f} MB | {process.memory_info().rss / 1e6:,.0f} MB |"
                 )
 
@@ -103,9 +103,7 @@ def crowd(photos: dict[str, Path]) -> None:
 def page(photo: Path) -> None:
     with server() as (url, _), chromium() as browser, visiting(browser, url) as tab:
         took = timed(partial(upload, tab, photo))
-        print(
-            f"{tab.locator('.headline').inner_text()}, on the screen {took:.1f} s after the photo was chosen.\n"
-        )
+        print(f"{tab.locator('.headline').inner_text()}, shown {took:.1f} s after the photo was chosen.\n")
         print("| Panning | Median frame | 95th percentile | Slowest |\n|---|--:|--:|--:|")
         for name, steps in (("Whole photo", 0), ("Zoomed in 4 times", 2), ("Zoomed in 16 times", 2)):
             for _ in range(steps):

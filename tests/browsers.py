@@ -27,7 +27,7 @@ def chromium():
 
 @contextmanager
 def visiting(browser, url, **settings):
-    """A new visitor's page. Asserts at the end that nothing threw, broke the policy or came from elsewhere."""
+    """A new visitor's page. Asserts that nothing threw, broke the policy or came from elsewhere."""
     with browser.new_context(
         **{"viewport": {"width": 1400, "height": 860}, "locale": "en-GB", **settings}
     ) as context:

@@ -1,5 +1,6 @@
 """The live view, over a history that the test writes as a watcher would, and over a real watcher."""
 
+import json
 import re
 import subprocess
 import sys
@@ -7,11 +8,10 @@ import time
 from contextlib import closing
 
 import httpx
-import numpy as np
 import pytest
 from browsers import CHROMIUM, chromium, visiting
 from clips import write_clip
-from PIL import Image
+from dot_cameras import picture
 from playwright.sync_api import expect
 from servers import wait_for
 from web_servers import MARKUP, serving
@@ -26,7 +26,8 @@ from nearfar.web.live import LiveView
 @pytest.fixture
 def camera_file(tmp_path):
     path = tmp_path / "cameras.yaml"
-    path.write_text("cameras:\n  gate: clip.mp4\n  yard: missing.mp4\n")
+    gate = {"url": "clip.mp4", "zones": [{"name": MARKUP, "polygon": [[0, 0], [1, 0], [0, 1]]}]}
+    path.write_text(json.dumps({"cameras": {"gate": gate, "yard": "missing.mp4"}}))
     return path
 
 
@@ -52,7 +53,7 @@ def test_no_old_number_looks_current(camera_file):
 
         def is_unknown(word):
             expect(gate.locator(".outage")).to_have_text(word)
-            assert not re.search(r"321|77|2\.5|\b0\b", gate.inner_text())
+            assert not re.search(r"321|77|2\.5|\b0\b", gate.text_content())
 
         def comes_back(**settings):
             recorder.write([online(321, **settings)], [])
@@ -62,6 +63,7 @@ def test_no_old_number_looks_current(camera_file):
         recorder.write([online(5, 300), online(5, 200).unknown("offline", ""), online(6, 100)], [alert])
         comes_back()
         expect(gate.locator("tbody tr")).to_have_text(f"{MARKUP}warning772.54.5")
+        expect(gate.locator(".zone-map .warning text")).to_have_text("77")
         expect(page.locator("#active-alerts")).to_contain_text(f"{MARKUP} is full")
         points = httpx.get(f"{url}/api/cameras/history?camera=gate").json()["points"]
         assert [point["count"] for point in points] == [5, None, 6, 321]
@@ -79,7 +81,7 @@ def test_no_old_number_looks_current(camera_file):
 
         held = []
         page.route(
-            "**/api/cameras", lambda route: held.append(route)
+            "**/api/cameras", lambda route, _request: held.append(route)
         )  # A server that hangs, while time passes.
         wait_for(lambda: page.wait_for_timeout(50) or held)
         page.clock.set_system_time(time.time() + 601)
@@ -93,8 +95,7 @@ def test_no_old_number_looks_current(camera_file):
 
 @pytest.mark.parametrize("other_watcher", [False, True])
 def test_serve_watches_only_if_nobody_else_does(camera_file, other_watcher):
-    noise = np.random.default_rng(0).integers(0, 256, (20, 120, 160, 3), np.uint8)
-    write_clip(camera_file.with_name("clip.mp4"), list(map(Image.fromarray, noise)))
+    write_clip(camera_file.with_name("clip.mp4"), map(picture, range(20)))
     path = read_cameras(camera_file).history.path
     other = Recorder(path, ["gate", "yard"], []) if other_watcher else None
     if other:
@@ -106,9 +107,9 @@ def test_serve_watches_only_if_nobody_else_does(camera_file, other_watcher):
 
             def states():
                 cameras = httpx.get(f"{url}/api/cameras", timeout=60).json()["cameras"]
-                return [(camera["state"], camera["count"]) for camera in cameras]
+                return [(camera["state"], camera["count"] is not None) for camera in cameras]
 
-            wanted = [("online", 321), ("stopped", None)] if other else [("online", 0), ("offline", None)]
+            wanted = [("online", True), ("stopped" if other else "offline", False)]
             assert wait_for(lambda: states() == wanted)
         finally:
             server.terminate()

@@ -40,7 +40,7 @@ def test_the_command_writes_it_without_fastapi_metadata_or_folders(tmp_path):
     photo = tmp_path / "march.jpg"
     photo.write_bytes(photo_bytes(exif=exif, comment="secret comment", xmp=b"secret xmp"))
     path = tmp_path / "report.html"
-    code = "import sys; sys.modules['fastapi'] = sys.modules['starlette'] = None; import nearfar.cli as c; c.main()"
+    code = "import sys; sys.modules.update(fastapi=None, starlette=None); import nearfar.cli as c; c.main()"
     arguments = ["count", photo, tmp_path / "gone.jpg", "--report", path, "--save", tmp_path / "out"]
     arguments += ["--model", BUNDLED / "default.onnx"]
     assert subprocess.run([sys.executable, "-c", code, *arguments], check=False).returncode == 1

@@ -166,7 +166,7 @@ with contextlib.suppress(ImportError):
             print("TRACED", file=sys.stderr)
             return trace.NoOpTracer()
     trace.set_tracer_provider(Provider())
-sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.sendto") and print("SENT", file=sys.stderr))
+sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.sendto") and print("SENT"))
 from nearfar.cli import main
 main(["serve", "--port", "0"])
 """

@@ -18,6 +18,7 @@ _CHUNK_BYTES = 256 * 1024
 class Limits:
     upload_bytes: int = 250_000_000
     json_bytes: int = 16_000_000
+    """Both are of one request. All requests together may hold twice as much."""
     pixels: int = 250_000_000
     """Of one image, and of all that are being counted or wait for it."""
     requests: int = 24
@@ -55,15 +56,18 @@ class Admission:
 
     def __init__(self, app: ASGIApp, limits: Limits, upload_paths: tuple[str, ...]) -> None:
         self._app, self._limits, self._upload_paths = app, limits, upload_paths
-        self._places, self._bytes = Budget(limits.requests), Budget(2 * limits.upload_bytes)
+        self._places = Budget(limits.requests)
+        self._upload_bytes, self._json_bytes = Budget(2 * limits.upload_bytes), Budget(2 * limits.json_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] != "POST":
             return await self._app(scope, receive, send)
         limits = self._limits
-        most = limits.upload_bytes if scope["path"] in self._upload_paths else limits.json_bytes
+        is_upload = scope["path"] in self._upload_paths
+        most = limits.upload_bytes if is_upload else limits.json_bytes
+        budget = self._upload_bytes if is_upload else self._json_bytes
         declared = int(Headers(scope=scope).get("content-length", 0))
-        client = _Client(receive, send, limits, most, self._bytes)
+        client = _Client(receive, send, limits, most, budget)
         try:
             with self._places.held(1):
                 client.reserve(declared)
@@ -75,7 +79,7 @@ class Admission:
         except RefusalError as refusal:
             refused = refusal
         finally:
-            self._bytes.give_back(client.reserved)
+            budget.give_back(client.reserved)
         return await refuse(refused, receive, send)
 
 

@@ -11,6 +11,7 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 import nearfar
 from nearfar.core.errors import NearfarError
@@ -26,6 +27,7 @@ from nearfar.web.uploads import FIELD, Uploads
 
 # FastAPI reports to OpenTelemetry by default, wherever the environment sets up an exporter.
 _NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "operation_spans", "auto_configure"), False)
+_EXPLAINED = (HTTPException, RequestValidationError, NearfarError, ClientDisconnect)
 _FORM = {"type": "object", "required": [FIELD], "properties": {FIELD: {"type": "string", "format": "binary"}}}
 _UPLOAD = {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _FORM}}}}
 
@@ -78,7 +80,7 @@ def create_app(service: Service, access: Access, limits: Limits) -> FastAPI:
         docs_url=None,  # FastAPI's own pages load their scripts from the internet.
         redoc_url=None,
         telemetry=_NO_TELEMETRY,
-        exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, NearfarError), _explain),
+        exception_handlers=dict.fromkeys(_EXPLAINED, _explain),
     )
     token = [Depends(HTTPBearer(auto_error=False))] if access.token else []  # For the docs: Guard checks it.
     for router in (

@@ -4,20 +4,22 @@ import time
 from dataclasses import asdict
 from typing import Annotated, Any
 
+import shapely
 from fastapi import APIRouter, Query, Response
 
-from nearfar.monitor.config import Config
+from nearfar.monitor.config import Camera, Config
 from nearfar.monitor.history import History
 from nearfar.monitor.records import STOPPED, WHOLE, Figures, Status
 from nearfar.web.refusals import json_response
 
 _LONGEST_SECONDS = 31 * 86_400
+_NO_SETTINGS: dict[str, Any] = {"rules": [], "outlines": []}
 
 
 class LiveView:
     def __init__(self, config: Config) -> None:
         self._history = History(config.history.path)
-        self._cameras = {camera.name: camera for camera in config.cameras}
+        self._settings = {camera.name: _settings(camera) for camera in config.cameras}
         self.router = APIRouter(prefix="/api/cameras", tags=["Cameras"])
         self.router.get("", summary="Every camera as it is now, and the alerts")(self.cameras)
         self.router.get("/history", summary="The past of a camera or a zone")(self.history)
@@ -27,14 +29,15 @@ class LiveView:
         now, watching = time.time(), self._history.watching()
         statuses = {status.camera: status for status in self._history.current()}
         detail = "the running watcher does not have this camera" if watching else STOPPED
-        for name in self._cameras:
+        for name in self._settings:
             statuses.setdefault(name, Status(name, "stopped", now, now, {WHOLE: Figures()}, detail))
         return json_response(
             {
                 "now": now,
                 "watching": watching,
                 "cameras": [
-                    status.to_record() | {"rules": self._rules(name)} for name, status in statuses.items()
+                    status.to_record() | self._settings.get(name, _NO_SETTINGS)
+                    for name, status in statuses.items()
                 ],
                 "active_alerts": [alert.to_record() for alert in self._history.active_alerts()],
                 "recent_alerts": [alert.to_record() for alert in self._history.recent_alerts()],
@@ -52,6 +55,20 @@ class LiveView:
         points = self._history.series(camera, zone, now - seconds)
         return json_response({"now": now, "points": [asdict(point) for point in points]})
 
-    def _rules(self, name: str) -> list[dict[str, Any]]:
-        rules = self._cameras[name].alerts if name in self._cameras else ()
-        return [{"zone": rule.zone, "measure": rule.measure, "thresholds": rule.thresholds} for rule in rules]
+
+def _settings(camera: Camera) -> dict[str, Any]:
+    """What the page draws of a camera's settings. Its address is no part of that."""
+    return {
+        "rules": [
+            {"zone": rule.zone, "measure": rule.measure, "thresholds": rule.thresholds}
+            for rule in camera.alerts
+        ],
+        "outlines": [
+            {
+                "name": zone.name,
+                "polygon": zone.polygon,
+                "inside": shapely.Polygon(zone.polygon).representative_point().coords[0],
+            }
+            for zone in camera.zones.zones
+        ],
+    }

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 
 from nearfar.core.errors import DataError, ImageError
@@ -85,7 +85,7 @@ async def _receive(request: Request) -> UploadFile:
     upload = None
     try:
         upload = (await parser.parse()).get(FIELD)
-    except (MultiPartException, ClientDisconnect):
+    except MultiPartException:
         raise RefusalError(400, _HOW) from None
     finally:
         # The parser is in a cycle of references, so its files would wait for the garbage collector.

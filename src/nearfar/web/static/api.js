@@ -35,7 +35,11 @@ export async function request(path, { onBusy, seconds, ...options } = {}) {
 }
 
 export const ask = async (path, options) => (await request(path, options)).json();
-export const asJson = (value) => ({ method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(value) });
+export const asJson = (value) => ({
+  method: "POST",
+  headers: { "Content-Type": "application/json" },
+  body: JSON.stringify(value),
+});
 
 function askForToken() {
   const dialog = byId("token-dialog");

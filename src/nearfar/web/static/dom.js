@@ -18,7 +18,9 @@ export function h(name, ...rest) {
 }
 
 const nodesOf = (children) =>
-  children.flat(Infinity).map((child) => (child instanceof Node ? child : new Text(child === false ? "" : (child ?? ""))));
+  children
+    .flat(Infinity)
+    .map((child) => (child instanceof Node ? child : new Text(child === false ? "" : (child ?? ""))));
 
 export function fill(element, ...children) {
   element.replaceChildren(...nodesOf(children));
@@ -41,7 +43,8 @@ export function refill(element, ...children) {
 function update(old, next) {
   const isTyping = old === document.activeElement && old.getAttribute("value") === next.getAttribute("value");
   for (const name of old.getAttributeNames()) if (!next.hasAttribute(name)) old.removeAttribute(name);
-  for (const { name, value } of next.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  for (const { name, value } of next.attributes)
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   for (const key of HANDLERS) old[key] = next[key];
   if (old instanceof HTMLInputElement && !isTyping) old.value = next.value;
   refill(old, [...next.childNodes]);
@@ -59,13 +62,15 @@ const ICONS = {
   undo: "M9 6l-5 4.5L9 15M4 10.5h11a4.75 4.75 0 0 1 0 9.5h-3",
 };
 
-export function icon(name) {
-  const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
-  Object.entries({ class: "icon", viewBox: "0 0 24 24", "aria-hidden": true }).forEach((pair) => svg.setAttribute(...pair));
-  path.setAttribute("d", ICONS[name]);
-  svg.append(path);
-  return svg;
+/** Like `h`, for SVG. */
+export function svg(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
+  return fill(element, children);
 }
+
+export const icon = (name) =>
+  svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": true }, svg("path", { d: ICONS[name] }));
 
 export function iconButton(name, label, onclick, attributes = {}) {
   return h("button.quiet.square", { "aria-label": label, title: label, onclick, ...attributes }, icon(name));
@@ -75,7 +80,18 @@ export const notice = (kind, ...text) => h(`p.notice.${kind}`, icon("alert"), h(
 
 /** What is not known is a dash, never a zero. */
 export const number = (value) =>
-  value == null ? "–" : value.toLocaleString("en", Number.isInteger(value) ? {} : value < 1 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 1 });
+  value == null
+    ? "–"
+    : value.toLocaleString(
+        "en",
+        Number.isInteger(value)
+          ? {}
+          : value < 1
+            ? { maximumSignificantDigits: 2 }
+            : { maximumFractionDigits: 1 },
+      );
 export const range = ([low, high]) => `${number(low)} to ${number(high)}`;
 export const plural = (count, word) => `${number(count)} ${word}${count === 1 ? "" : "s"}`;
-export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
+export const sentence = (text) =>
+  text.replace(/^[a-z](?=[a-z]*[ ,:]|[a-z]*$)/, (first) => first.toUpperCase()) +
+  (/[.?]$/.test(text) ? "" : ".");

@@ -9,7 +9,13 @@ const SMALLEST_RING = 5;
 export function dotsOf(view, { added = [], removed = [] } = {}, ignored = []) {
   const gone = new Set(removed);
   const dots = [
-    ...view.points.map(([x, y], position) => ({ x, y, r: view.radii[position], kind: gone.has(position) ? "removed" : "found", position })),
+    ...view.points.map(([x, y], position) => ({
+      x,
+      y,
+      r: view.radii[position],
+      kind: gone.has(position) ? "removed" : "found",
+      position,
+    })),
     ...added.map(([x, y, r], index) => ({ x, y, r, kind: "added", position: view.points.length + index })),
   ];
   for (const position of ignored) if (dots[position] && !gone.has(position)) dots[position].kind = "ignored";
@@ -17,7 +23,13 @@ export function dotsOf(view, { added = [], removed = [] } = {}, ignored = []) {
 }
 
 export const DotLayer = L.GridLayer.extend({
-  options: { tileSize: DOT_TILE, minZoom: -20, updateWhenIdle: false, updateInterval: 50, updateWhenZooming: false },
+  options: {
+    tileSize: DOT_TILE,
+    minZoom: -20,
+    updateWhenIdle: false,
+    updateInterval: 50,
+    updateWhenZooming: false,
+  },
 
   initialize(options) {
     L.setOptions(this, options);
@@ -54,7 +66,11 @@ export const DotLayer = L.GridLayer.extend({
       if (x < -reach || y < -reach || x > DOT_TILE + reach || y > DOT_TILE + reach) continue;
       const least = dot.kind === "found" || dot.kind === "ignored" ? 1 : 3;
       const mark = stamp(dot.kind, Math.min(LARGEST_RADIUS, Math.max(least, dot.r * scale)), sharpness);
-      pen.drawImage(mark, Math.round(x * sharpness - mark.width / 2), Math.round(y * sharpness - mark.height / 2));
+      pen.drawImage(
+        mark,
+        Math.round(x * sharpness - mark.width / 2),
+        Math.round(y * sharpness - mark.height / 2),
+      );
     }
   },
 });
@@ -88,7 +104,10 @@ function stamp(kind, wanted, sharpness) {
     line = Math.min(3, radius);
     pen.arc(0, 0, line / 2, 0, 2 * Math.PI);
   }
-  for (const [colour, width] of [["#000c", line + Math.min(2, radius)], [DOT_COLOURS[kind], line]]) {
+  for (const [colour, width] of [
+    ["#000c", line + Math.min(2, radius)],
+    [DOT_COLOURS[kind], line],
+  ]) {
     Object.assign(pen, { strokeStyle: colour, lineWidth: width }).stroke();
   }
   stamps.set(key, canvas);

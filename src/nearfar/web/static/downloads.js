@@ -13,11 +13,15 @@ export async function attempt(work) {
   }
 }
 
-export const downloadButton = (label, work, kind = "button") => h(kind, { onclick: () => attempt(work) }, icon("download"), label);
+export const downloadButton = (label, work, kind = "button") =>
+  h(kind, { onclick: () => attempt(work) }, icon("download"), label);
 
 export async function downloadLabels(photo) {
   const { state } = photo;
-  const response = await request("api/labels", asJson({ ...photo.dotsForServer, source: photo.entry.source }));
+  const response = await request(
+    "api/labels",
+    asJson({ ...photo.dotsForServer, source: photo.entry.source }),
+  );
   save(`${stemOf(photo)}.json`, await response.blob());
   if (state.checked === null && state.scene === photo.fresh.scene) photo.downloaded = state;
 }
@@ -25,7 +29,8 @@ export async function downloadLabels(photo) {
 export async function downloadZones(photo) {
   if (photo.groundLacks) throw new Error(`the ground points are not complete: ${photo.groundLacks}`);
   const { state, scene } = await settled(photo);
-  if (!scene.zones.length && !scene.ignore.length && !scene.ground) throw new Error("draw a zone, an ignored area or ground points first");
+  if (!scene.zones.length && !scene.ignore.length && !scene.ground)
+    throw new Error("draw a zone, an ignored area or ground points first");
   save("zones.yaml", (await ask("api/zones", asJson(scene))).yaml);
   if (state.checked === null && !state.added.length && !state.removed.length) photo.downloaded = state;
 }
@@ -43,15 +48,30 @@ export async function downloadReport(photos) {
   const done = photos.filter((photo) => !photo.waiting);
   const shell = await (await request("report-shell")).text();
   for (const photo of done) if (photo.view) await settled(photo);
-  const element = (kind, value) => `<script type="application/json" class="${kind}">${JSON.stringify(value).replaceAll("<", "\\u003c")}</script>\n`;
+  const element = (kind, value) =>
+    `<script type="application/json" class="${kind}">${JSON.stringify(value).replaceAll("<", "\\u003c")}</script>\n`;
   const parts = done.flatMap((photo) => {
     if (!photo.view) return [element("entry", photo.entry)];
-    const { added, removed, scene: { zones, ignore } } = photo.state;
-    const view = { ...photo.view, edits: { added, removed }, ignored: photo.ignored, scene: { zones, ignore } };
+    const {
+      added,
+      removed,
+      scene: { zones, ignore },
+    } = photo.state;
+    const view = {
+      ...photo.view,
+      edits: { added, removed },
+      ignored: photo.ignored,
+      scene: { zones, ignore },
+    };
     return [element("entry", photo.reviewed), element("view", view)];
   });
   const method = { ...done[0].info.method, made: new Date().toISOString() };
-  save(done.length > 1 ? "report.html" : `${stemOf(done[0])}-report.html`, shell, element("settings", method), ...parts);
+  save(
+    done.length > 1 ? "report.html" : `${stemOf(done[0])}-report.html`,
+    shell,
+    element("settings", method),
+    ...parts,
+  );
   for (const photo of done) photo.downloaded = photo.state;
 }
 

@@ -11,7 +11,8 @@ const isEdited = ({ edits }) => Boolean(edits?.added || edits?.removed);
 /** The best figure that there is: the spot check's, the corrected dots' or the model's. */
 export function headlineOf(entry) {
   const spot = entry.spot_check;
-  if (spot?.estimate) return { value: spot.estimate.total, interval: spot.estimate.interval, basis: "Spot-checked" };
+  if (spot?.estimate)
+    return { value: spot.estimate.total, interval: spot.estimate.interval, basis: "Spot-checked" };
   if (isEdited(entry)) return { value: entry.corrected, basis: "Corrected dots" };
   return { value: entry.count, interval: entry.interval, basis: "Model's count" };
 }
@@ -26,44 +27,84 @@ export function countCard(entry) {
   return [
     h("p.eyebrow", basis),
     h("p.headline", h("strong", number(value)), ` ${value === 1 ? "person" : "people"} visible`),
-    complete ? h("p.interval", "Every tile was checked") : interval && h("p.interval", "90% interval: ", h("b", range(interval))),
+    complete
+      ? h("p.interval", "Every tile was checked")
+      : interval && h("p.interval", "90% interval: ", h("b", range(interval))),
     entry.ignored_areas > 0 && h("p.hint", `Outside ${plural(entry.ignored_areas, "ignored area")}`),
-    (spot?.estimate || isEdited(entry)) && h("dl.facts",
-      row("Model alone", `${number(entry.count)} (${range(entry.interval)})`),
-      isEdited(entry) && row("Dots now", `${number(entry.corrected)} (${number(entry.edits.added)} added, ${number(entry.edits.removed)} removed)`),
-      spot?.estimate && row("Tiles checked", `${number(spot.checked)} of ${number(spot.of)}`),
-    ),
+    (spot?.estimate || isEdited(entry)) &&
+      h(
+        "dl.facts",
+        row("Model alone", `${number(entry.count)} (${range(entry.interval)})`),
+        isEdited(entry) &&
+          row(
+            "Dots now",
+            `${number(entry.corrected)} (${number(entry.edits.added)} added, ${number(entry.edits.removed)} removed)`,
+          ),
+        spot?.estimate && row("Tiles checked", `${number(spot.checked)} of ${number(spot.of)}`),
+      ),
     entry.too_small >= Math.max(5, 0.1 * entry.count) &&
-      notice("warn", `${plural(entry.too_small, "head")} are too small to count reliably. Use a larger original if there is one.`),
-    value === 0 && !complete && notice("warn", "The model can miss a fine, distant crowd whole. Look at the photo before you quote a zero."),
+      notice(
+        "warn",
+        `${plural(entry.too_small, "head")} are too small to count reliably. Use a larger original if there is one.`,
+      ),
+    value === 0 &&
+      !complete &&
+      notice(
+        "warn",
+        "The model can miss a fine, distant crowd whole. Look at the photo before you quote a zero.",
+      ),
   ];
 }
 
 export function table(caption, headings, rows) {
-  return h("table",
+  return h(
+    "table",
     h("caption.unseen", caption),
-    h("thead", h("tr", headings.map((heading) => h("th", { scope: "col" }, heading)))),
-    h("tbody", rows.map(([first, ...cells]) => h("tr", h("th", { scope: "row" }, first), cells.map((cell) => h("td", cell))))),
+    h(
+      "thead",
+      h(
+        "tr",
+        headings.map((heading) => h("th", { scope: "col" }, heading)),
+      ),
+    ),
+    h(
+      "tbody",
+      rows.map(([first, ...cells]) =>
+        h(
+          "tr",
+          h("th", { scope: "row" }, first),
+          cells.map((cell) => h("td", cell)),
+        ),
+      ),
+    ),
   );
 }
 
 /** Rows are {name, count, density, peak_density}. */
 export function zoneTable(rows, withDensity = rows.some((row) => row.density != null)) {
-  const columns = Object.entries({ count: "People", ...(withDensity && { density: "Per m²", peak_density: "Peak" }) });
+  const columns = Object.entries({
+    count: "People",
+    ...(withDensity && { density: "Per m²", peak_density: "Peak" }),
+  });
   const cells = rows.map((row) => [row.name, ...columns.map(([key]) => number(row[key]))]);
-  return rows.length > 0 && table("Figures by zone", ["Zone", ...columns.map(([, heading]) => heading)], cells);
+  return (
+    rows.length > 0 && table("Figures by zone", ["Zone", ...columns.map(([, heading]) => heading)], cells)
+  );
 }
 
 export function zoneFigures({ zones = [], ground }) {
   const rows = [...zones, ...(ground ? [{ ...ground, name: "Whole picture" }] : [])];
   return [
     zoneTable(rows),
-    rows.some((row) => row.unmeasured) && h("p.hint", "Heads too near the horizon to measure are counted, but are in no density."),
+    rows.some((row) => row.unmeasured) &&
+      h("p.hint", "Heads too near the horizon to measure are counted, but are in no density."),
   ];
 }
 
 export function tileTable({ tiles, checked }) {
-  const rows = tiles.slice(0, checked).map((tile, index) => [`${index + 1}`, number(tile.found), number(tile.count)]);
+  const rows = tiles
+    .slice(0, checked)
+    .map((tile, index) => [`${index + 1}`, number(tile.found), number(tile.count)]);
   return table("Checked tiles", ["Tile", "Model", "Checked"], rows);
 }
 
@@ -72,15 +113,23 @@ export function photoLine(entry, waiting) {
   const { value, interval } = headlineOf(entry);
   const figures = [h("b", number(value)), interval && ` (${range(interval)})`];
   return [
-    entry.thumbnail ? h("img.thumbnail", { src: entry.thumbnail, alt: "", loading: "lazy" }) : h("span.thumbnail"),
-    h("span.lines",
+    entry.thumbnail
+      ? h("img.thumbnail", { src: entry.thumbnail, alt: "", loading: "lazy" })
+      : h("span.thumbnail"),
+    h(
+      "span.lines",
       h("span.name", { title: titleOf(entry) }, titleOf(entry)),
-      entry.error ? h("span.state.failed", "Not counted") : h("span.state", waiting ?? (value == null ? "Unknown" : figures)),
+      entry.error
+        ? h("span.state.failed", "Not counted")
+        : h("span.state", waiting ?? (value == null ? "Unknown" : figures)),
     ),
   ];
 }
 
 export function dotKey() {
   const kinds = { found: "Model", added: "Added", removed: "Removed", ignored: "Ignored" };
-  return h("ul.key", Object.entries(kinds).map(([kind, label]) => h("li", h(`span.swatch.${kind}`), label)));
+  return h(
+    "ul.key",
+    Object.entries(kinds).map(([kind, label]) => h("li", h(`span.swatch.${kind}`), label)),
+  );
 }

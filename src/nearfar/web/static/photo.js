@@ -21,11 +21,25 @@ export class Photo {
       if (this.file.size > most) throw new Error(`the file is over the limit of ${most / 1e6} MB`);
       const body = new FormData();
       body.append("image", this.file);
-      const { entry, view } = await ask("api/view", { method: "POST", body, onBusy: () => wait("The server is busy…") });
-      Object.assign(this, { entry: { ...entry, source: this.file.name }, view, size: [entry.width, entry.height] });
+      const { entry, view } = await ask("api/view", {
+        method: "POST",
+        body,
+        onBusy: () => wait("The server is busy…"),
+      });
+      Object.assign(this, {
+        entry: { ...entry, source: this.file.name },
+        view,
+        size: [entry.width, entry.height],
+      });
       const seed = crypto.getRandomValues(new Uint32Array(1))[0];
       // A state is never changed, only replaced. `checked` is null before a spot check has begun.
-      this.fresh = { added: [], removed: [], scene: { ...NO_SCENE, ...this.info.scene }, seed, checked: null };
+      this.fresh = {
+        added: [],
+        removed: [],
+        scene: { ...NO_SCENE, ...this.info.scene },
+        seed,
+        checked: null,
+      };
       this.state = this.downloaded = this.restored() ?? this.fresh;
       await this.measure();
     } catch (error) {
@@ -74,7 +88,10 @@ export class Photo {
   }
 
   get hasEdits() {
-    return Boolean(this.state) && JSON.stringify({ ...this.state, seed: 0 }) !== JSON.stringify({ ...this.fresh, seed: 0 });
+    return (
+      Boolean(this.state) &&
+      JSON.stringify({ ...this.state, seed: 0 }) !== JSON.stringify({ ...this.fresh, seed: 0 })
+    );
   }
 
   get hasUndownloadedEdits() {
@@ -116,10 +133,17 @@ export class Photo {
       const model = { found: this.view.points, interval: this.entry.interval };
       const spot_check = state.checked === null ? null : { seed: state.seed, checked: state.checked };
       try {
-        const { ignored, ...figures } = await ask("api/review", asJson({ ...this.dotsForServer, ...model, scene, spot_check }));
+        const { ignored, ...figures } = await ask(
+          "api/review",
+          asJson({ ...this.dotsForServer, ...model, scene, spot_check }),
+        );
         const edits = { added: state.added.length, removed: state.removed.length };
         this.figures = { ...figures, edits, ignored_areas: figures.scene_error ? 0 : scene.ignore.length };
-        Object.assign(this, { ignored: ignored.map((index) => standing[index].position), measured: state, problem: null });
+        Object.assign(this, {
+          ignored: ignored.map((index) => standing[index].position),
+          measured: state,
+          problem: null,
+        });
       } catch (error) {
         this.problem = error.message;
         return this.onChange(this);

@@ -15,30 +15,75 @@ export class HistoryPlot {
     this.readout = h("span.hint");
     const frame = h("div.plot", { role: "img", "aria-label": `History of ${camera}` });
     this.element = h("div.history", h("div.row.apart", this.picker, this.readout), frame);
-    const axis = { stroke: colour("faint"), font: "11px system-ui, sans-serif", ticks: { show: false }, grid: { stroke: colour("line"), width: 1 } };
-    this.plot = new uPlot({
-      width: 300, height: HEIGHT, legend: { show: false }, cursor: { y: false, drag: { x: false } },
-      scales: { x: { range: () => this.span }, y: { range: (_, least, most) => [0, 1.12 * Math.max(most || 1, ...Object.values(this.thresholds))] } },
-      axes: [{ ...axis, size: 24, space: 80, grid: { show: false }, values: (_, ticks) => ticks.map((tick) => this.label(tick)) }, { ...axis, size: 42, space: 28 }],
-      series: [{}, { stroke: colour("accent"), width: 2, points: { show: false, filter: () => this.lonePoints(), size: 4, fill: colour("accent") } }],
-      hooks: { drawClear: [() => this.shadeGaps()], draw: [() => this.drawThresholds()], setCursor: [() => this.read()] },
-    }, [[], []], frame);
-    new ResizeObserver(() => frame.clientWidth && this.plot.setSize({ width: frame.clientWidth, height: HEIGHT })).observe(frame);
+    const axis = {
+      stroke: colour("faint"),
+      font: "11px system-ui, sans-serif",
+      ticks: { show: false },
+      grid: { stroke: colour("line"), width: 1 },
+    };
+    this.plot = new uPlot(
+      {
+        width: 300,
+        height: HEIGHT,
+        legend: { show: false },
+        cursor: { y: false, drag: { x: false } },
+        scales: {
+          x: { range: () => this.span },
+          y: {
+            range: (_, least, most) => [0, 1.12 * Math.max(most || 1, ...Object.values(this.thresholds))],
+          },
+        },
+        axes: [
+          {
+            ...axis,
+            size: 24,
+            space: 80,
+            grid: { show: false },
+            values: (_, ticks) => ticks.map((tick) => this.label(tick)),
+          },
+          { ...axis, size: 42, space: 28 },
+        ],
+        series: [
+          {},
+          {
+            stroke: colour("accent"),
+            width: 2,
+            points: { show: false, filter: () => this.lonePoints(), size: 4, fill: colour("accent") },
+          },
+        ],
+        hooks: {
+          drawClear: [() => this.shadeGaps()],
+          draw: [() => this.drawThresholds()],
+          setCursor: [() => this.read()],
+        },
+      },
+      [[], []],
+      frame,
+    );
+    new ResizeObserver(
+      () => frame.clientWidth && this.plot.setSize({ width: frame.clientWidth, height: HEIGHT }),
+    ).observe(frame);
   }
 
   /** Called often. It asks for the series again only when about a pixel of time has passed. */
   show(status, seconds, now) {
     for (const [zone, figures] of [["", status], ...Object.entries(status.zones)]) {
       for (const [measure, unit] of Object.entries(MEASURES)) {
-        if (measure === "count" || figures[measure] != null) this.choices.set(JSON.stringify([zone, measure]), `${zone || "Whole picture"}: ${unit}`);
+        if (measure === "count" || figures[measure] != null)
+          this.choices.set(JSON.stringify([zone, measure]), `${zone || "Whole picture"}: ${unit}`);
       }
     }
-    refill(this.picker, [...this.choices].map(([value, label]) => h("option", { value }, label)));
+    refill(
+      this.picker,
+      [...this.choices].map(([value, label]) => h("option", { value }, label)),
+    );
     const [zone, measure] = JSON.parse(this.picker.value);
     const wanted = `${this.picker.value} ${seconds}`;
-    const isDue = wanted !== this.loaded || Math.abs(now - this.span[1]) > Math.max(LEAST_REFRESH_SECONDS, seconds / 600);
+    const isDue =
+      wanted !== this.loaded || Math.abs(now - this.span[1]) > Math.max(LEAST_REFRESH_SECONDS, seconds / 600);
     if (!isDue || this.isLoading) return;
-    const thresholds = status.rules.find((rule) => rule.zone === zone && rule.measure === measure)?.thresholds ?? {};
+    const thresholds =
+      status.rules.find((rule) => rule.zone === zone && rule.measure === measure)?.thresholds ?? {};
     this.load(zone, seconds, wanted).then(() => {
       Object.assign(this, { thresholds, span: [now - seconds, now], isLoading: false });
       this.plot.setData([this.points.map(({ time }) => time), this.points.map((point) => point[measure])]);
@@ -48,11 +93,16 @@ export class HistoryPlot {
   async load(zone, seconds, wanted) {
     this.isLoading = true;
     try {
-      this.points = (await ask(`api/cameras/history?${new URLSearchParams({ camera: this.camera, zone, seconds })}`, { seconds: 30 })).points;
+      this.points = (
+        await ask(`api/cameras/history?${new URLSearchParams({ camera: this.camera, zone, seconds })}`, {
+          seconds: 30,
+        })
+      ).points;
     } catch {
       const last = this.points.at(-1);
       if (wanted !== this.loaded) this.points = [];
-      else if (last?.count != null) this.points.push({ time: last.time + 0.001, count: null, density: null, peak_density: null });
+      else if (last?.count != null)
+        this.points.push({ time: last.time + 0.001, count: null, density: null, peak_density: null });
     }
     this.loaded = wanted;
   }
@@ -65,13 +115,16 @@ export class HistoryPlot {
   /** Readings between two gaps, which no line would show. */
   lonePoints() {
     const values = this.plot?.data[1] ?? [];
-    return values.flatMap((value, index) => (value != null && values[index - 1] == null && values[index + 1] == null ? [index] : []));
+    return values.flatMap((value, index) =>
+      value != null && values[index - 1] == null && values[index + 1] == null ? [index] : [],
+    );
   }
 
   shadeGaps() {
     if (!this.plot) return;
     const { ctx, bbox } = this.plot;
-    const x = (time) => Math.min(bbox.left + bbox.width, Math.max(bbox.left, this.plot.valToPos(time, "x", true)));
+    const x = (time) =>
+      Math.min(bbox.left + bbox.width, Math.max(bbox.left, this.plot.valToPos(time, "x", true)));
     ctx.save();
     ctx.fillStyle = colour("bad-wash")();
     this.points.forEach(({ time, count }, index) => {
@@ -87,7 +140,10 @@ export class HistoryPlot {
       const y = this.plot.valToPos(threshold, "y", true);
       ctx.save();
       ctx.setLineDash([4, 4].map((length) => length * devicePixelRatio));
-      Object.assign(ctx, { strokeStyle: colour(level === "critical" ? "bad" : "warn")(), lineWidth: devicePixelRatio });
+      Object.assign(ctx, {
+        strokeStyle: colour(level === "critical" ? "bad" : "warn")(),
+        lineWidth: devicePixelRatio,
+      });
       ctx.stroke(new Path2D(`M${bbox.left} ${y}h${bbox.width}`));
       ctx.restore();
     }

@@ -1,7 +1,16 @@
 // The report: it shows the JSON elements that follow it in the file. A photo's pictures are read only when it is chosen.
 import { byId, fill, h, number, range } from "./dom.js";
 import { dotsOf } from "./dots.js";
-import { countCard, dotKey, headlineOf, photoLine, table, tileTable, titleOf, zoneFigures } from "./figures.js";
+import {
+  countCard,
+  dotKey,
+  headlineOf,
+  photoLine,
+  table,
+  tileTable,
+  titleOf,
+  zoneFigures,
+} from "./figures.js";
 import { replaceLayers, sceneOutlines, tileOutlines } from "./outlines.js";
 import { Viewer } from "./viewer.js";
 
@@ -11,7 +20,9 @@ const elements = [...document.querySelectorAll("script.entry")];
 const entries = elements.map(parsed);
 const viewer = new Viewer(byId("stage"));
 const outlines = L.layerGroup().addTo(viewer.map);
-const buttons = entries.map((entry, index) => h("button.photo", { onclick: () => choose(index) }, photoLine(entry)));
+const buttons = entries.map((entry, index) =>
+  h("button.photo", { onclick: () => choose(index) }, photoLine(entry)),
+);
 
 function choose(index) {
   const entry = entries[index];
@@ -20,12 +31,23 @@ function choose(index) {
   const spot = entry.spot_check;
   document.querySelector(".photo[aria-current]")?.removeAttribute("aria-current");
   buttons[index].setAttribute("aria-current", true);
-  fill(byId("figures"),
-    h("section.count", h("h2.file", titleOf(entry)), entry.frame != null && h("p.hint", "Of the frames counted, this one has the most people."), countCard(entry)),
-    h("section",
+  fill(
+    byId("figures"),
+    h(
+      "section.count",
+      h("h2.file", titleOf(entry)),
+      entry.frame != null && h("p.hint", "Of the frames counted, this one has the most people."),
+      countCard(entry),
+    ),
+    h(
+      "section",
       zoneFigures(entry),
       entry.edits && dotKey(),
-      spot?.checked > 0 && [h("h3", "Spot check"), tileTable(spot), h("p.hint", `Tiles were drawn with the seed ${spot.seed}.`)],
+      spot?.checked > 0 && [
+        h("h3", "Spot check"),
+        tileTable(spot),
+        h("p.hint", `Tiles were drawn with the seed ${spot.seed}.`),
+      ],
     ),
   );
   byId("curtain").hidden = Boolean(view);
@@ -33,7 +55,10 @@ function choose(index) {
   const size = [entry.width, entry.height];
   viewer.show(view, size);
   viewer.dots.setDots(dotsOf(view, view.edits, view.ignored));
-  replaceLayers(outlines, [...sceneOutlines(view.scene ?? method.scene, size), ...tileOutlines(spot, size, false)]);
+  replaceLayers(outlines, [
+    ...sceneOutlines(view.scene ?? method.scene, size),
+    ...tileOutlines(spot, size, false),
+  ]);
 }
 
 function showMethod() {
@@ -42,18 +67,28 @@ function showMethod() {
   byId("bundled").hidden = !method.bundled;
   byId("spot-method").hidden = !entries.some((entry) => entry.spot_check?.estimate);
   byId("edit-method").hidden = !entries.some((entry) => entry.edits?.added || entry.edits?.removed);
-  byId("zone-method").hidden = !method.scene && !entries.some((entry) => entry.zones?.length || entry.ground || entry.ignored_areas);
+  byId("zone-method").hidden =
+    !method.scene && !entries.some((entry) => entry.zones?.length || entry.ground || entry.ignored_areas);
   const settings = {
     Software: `nearfar ${method.version}`,
     Model: `${method.model} (${method.bundled ? "bundled" : "the maker's own"})`,
     "Model's SHA-256": h("code", method.model_sha256 ?? "unknown"),
     Settings: `zoom ${method.zoom}, device ${method.device}${method.depth_maps ? ", own depth maps" : ""}`,
   };
-  fill(byId("settings"), Object.entries(settings).map(([term, value]) => h("div", h("dt", term), h("dd", value))));
+  fill(
+    byId("settings"),
+    Object.entries(settings).map(([term, value]) => h("div", h("dt", term), h("dd", value))),
+  );
   const rows = entries.map((entry) => {
     const { value, interval } = headlineOf(entry);
     const size = entry.width ? `${entry.width} × ${entry.height}` : "–";
-    return [titleOf(entry), number(value), interval ? range(interval) : "–", size, entry.error ?? h("code", entry.sha256 ?? "–")];
+    return [
+      titleOf(entry),
+      number(value),
+      interval ? range(interval) : "–",
+      size,
+      entry.error ?? h("code", entry.sha256 ?? "–"),
+    ];
   });
   fill(byId("files"), table("Files", ["File", "People", "90% interval", "Pixels", "SHA-256"], rows));
 }
@@ -61,4 +96,10 @@ function showMethod() {
 for (const button of buttons) byId("photos").append(h("li", button));
 byId("photos").parentElement.hidden = entries.length < 2;
 showMethod();
-if (entries.length) choose(Math.max(0, entries.findIndex((entry) => entry.thumbnail)));
+if (entries.length)
+  choose(
+    Math.max(
+      0,
+      entries.findIndex((entry) => entry.thumbnail),
+    ),
+  );

@@ -92,7 +92,10 @@ export class Tools {
   addCorner(point) {
     const { size, state } = this.photo;
     const near = (shares) => {
-      const found = this.nearest(shares.map((share) => ({ share, x: share[0] * size[0], y: share[1] * size[1] })), this.viewer.clamped(point));
+      const found = this.nearest(
+        shares.map((share) => ({ share, x: share[0] * size[0], y: share[1] * size[1] })),
+        this.viewer.clamped(point),
+      );
       return found.distance < SNAP ? found.share : null;
     };
     const { corners } = this;
@@ -108,7 +111,11 @@ export class Tools {
     let number = zones.length + 1;
     while (zones.some(({ name }) => name === `Zone ${number}`)) number++;
     this.draw([]);
-    this.photo.changeScene(this.name === "zone" ? { zones: [...zones, { name: `Zone ${number}`, polygon }] } : { ignore: [...ignore, polygon] });
+    this.photo.changeScene(
+      this.name === "zone"
+        ? { zones: [...zones, { name: `Zone ${number}`, polygon }] }
+        : { ignore: [...ignore, polygon] },
+    );
   }
 
   undo() {
@@ -120,7 +127,10 @@ export class Tools {
     this.corners = corners;
     const places = corners.length ? corners.map(placeOfShare(this.photo.size)) : [];
     const style = { className: "sketch", interactive: false };
-    replaceLayers(this.sketch, [L.polygon(places, style), ...places.map((at) => L.circleMarker(at, { ...style, className: "sketch-corner", radius: 5 }))]);
+    replaceLayers(this.sketch, [
+      L.polygon(places, style),
+      ...places.map((at) => L.circleMarker(at, { ...style, className: "sketch-corner", radius: 5 })),
+    ]);
     this.onChange();
   }
 
@@ -139,17 +149,38 @@ export class Tools {
     const { photo } = this;
     const { zones, ignore, ground } = photo.state.scene;
     const handle = (share, changed, label) => {
-      const icon = L.divIcon({ className: label ? "handle ground" : "handle", iconSize: [24, 24], html: h("span", label) });
+      const icon = L.divIcon({
+        className: label ? "handle ground" : "handle",
+        iconSize: [24, 24],
+        html: h("span", label),
+      });
       const isFree = this.name === "move";
-      const marker = L.marker(placeOfShare(photo.size)(share), { icon, keyboard: false, draggable: isFree, interactive: isFree });
-      return marker.on("dragend", () => photo.changeScene(changed(this.shareOf([marker.getLatLng().lng, marker.getLatLng().lat]))));
+      const marker = L.marker(placeOfShare(photo.size)(share), {
+        icon,
+        keyboard: false,
+        draggable: isFree,
+        interactive: isFree,
+      });
+      return marker.on("dragend", () =>
+        photo.changeScene(changed(this.shareOf([marker.getLatLng().lng, marker.getLatLng().lat]))),
+      );
     };
-    const corners = (polygon, changed) => polygon.map((share, at) => handle(share, (moved) => changed(withItem(polygon, at, moved))));
+    const corners = (polygon, changed) =>
+      polygon.map((share, at) => handle(share, (moved) => changed(withItem(polygon, at, moved))));
     return [
-      ...zones.flatMap((zone, index) => corners(zone.polygon, (polygon) => ({ zones: withItem(zones, index, { ...zone, polygon }) }))),
-      ...ignore.flatMap((area, index) => corners(area, (polygon) => ({ ignore: withItem(ignore, index, polygon) }))),
+      ...zones.flatMap((zone, index) =>
+        corners(zone.polygon, (polygon) => ({ zones: withItem(zones, index, { ...zone, polygon }) })),
+      ),
+      ...ignore.flatMap((area, index) =>
+        corners(area, (polygon) => ({ ignore: withItem(ignore, index, polygon) })),
+      ),
       ...ground.points.map((point, index) =>
-        handle(point.image, (image) => ({ ground: { ...ground, points: withItem(ground.points, index, { ...point, image }) } }), `${index + 1}`)),
+        handle(
+          point.image,
+          (image) => ({ ground: { ...ground, points: withItem(ground.points, index, { ...point, image }) } }),
+          `${index + 1}`,
+        ),
+      ),
     ];
   }
 }

@@ -7,7 +7,8 @@ const LAYERS = { heat: ["Heat", "sparse", "densest"], depth: ["Depth", "near", "
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 export const place = ([x, y]) => L.latLng(y, x);
-export const boxOf = ([left, top, right, bottom]) => L.latLngBounds(place([left, top]), place([right, bottom]));
+export const boxOf = ([left, top, right, bottom]) =>
+  L.latLngBounds(place([left, top]), place([right, bottom]));
 
 const PictureLayer = L.GridLayer.extend({
   createTile({ x, y, z }) {
@@ -23,21 +24,38 @@ const PictureLayer = L.GridLayer.extend({
 
 export class Viewer {
   constructor(frame) {
-    this.surface = h("div.surface", { tabindex: 0, role: "application", "aria-label": "Photo. Arrow keys move it; plus and minus zoom." });
+    this.surface = h("div.surface", {
+      tabindex: 0,
+      role: "application",
+      "aria-label": "Photo. Arrow keys move it; plus and minus zoom.",
+    });
     this.switches = h("div.controls.layers", { role: "group", "aria-label": "Layers" });
     this.legend = h("div.controls.legend", { hidden: true });
-    const zoom = h("div.controls.zoom",
+    const zoom = h(
+      "div.controls.zoom",
       iconButton("add", "Zoom in (+)", () => this.map.zoomIn()),
       iconButton("remove", "Zoom out (-)", () => this.map.zoomOut()),
       iconButton("fit", "Show the whole photo (0)", () => this.fit()),
     );
     frame.append(this.surface, h("div.crosshair"), this.switches, this.legend, zoom);
     this.map = L.map(this.surface, {
-      crs: PIXELS, zoomSnap: 0, wheelPxPerZoomLevel: 90, renderer: L.svg({ padding: 1 }), trackResize: false,
-      attributionControl: false, zoomControl: false, keyboard: false, boxZoom: false, doubleClickZoom: false,
-      fadeAnimation: false, zoomAnimation: !matchMedia("(prefers-reduced-motion)").matches, minZoom: -20,
+      crs: PIXELS,
+      zoomSnap: 0,
+      wheelPxPerZoomLevel: 90,
+      renderer: L.svg({ padding: 1 }),
+      trackResize: false,
+      attributionControl: false,
+      zoomControl: false,
+      keyboard: false,
+      boxZoom: false,
+      doubleClickZoom: false,
+      fadeAnimation: false,
+      zoomAnimation: !matchMedia("(prefers-reduced-motion)").matches,
+      minZoom: -20,
     });
-    Object.entries({ backdrop: 150, tint: 250, dots: 300 }).forEach(([name, depth]) => (this.map.createPane(name).style.zIndex = depth));
+    Object.entries({ backdrop: 150, tint: 250, dots: 300 }).forEach(
+      ([name, depth]) => (this.map.createPane(name).style.zIndex = depth),
+    );
     this.pictures = L.layerGroup().addTo(this.map);
     this.dots = new DotLayer({ pane: "dots" });
     this.shown = { dots: true, tint: null };
@@ -55,10 +73,21 @@ export class Viewer {
     const { levels, tile } = view;
     const coarsest = 1 - levels.length;
     const covered = [width, height].map((side) => Math.ceil(side * 2 ** coarsest) / 2 ** coarsest);
-    this.pictures.addLayer(L.imageOverlay(levels.at(-1)[0][0], boxOf([0, 0, ...covered]), { pane: "backdrop" }));
+    this.pictures.addLayer(
+      L.imageOverlay(levels.at(-1)[0][0], boxOf([0, 0, ...covered]), { pane: "backdrop" }),
+    );
     if (levels.length > 1) {
       const zooms = { minZoom: -20, minNativeZoom: coarsest, maxNativeZoom: 0 };
-      this.pictures.addLayer(new PictureLayer({ levels, tileSize: tile, bounds: this.bounds, updateWhenIdle: false, keepBuffer: 1, ...zooms }));
+      this.pictures.addLayer(
+        new PictureLayer({
+          levels,
+          tileSize: tile,
+          bounds: this.bounds,
+          updateWhenIdle: false,
+          keepBuffer: 1,
+          ...zooms,
+        }),
+      );
     }
     this.setLayers({});
   }
@@ -76,10 +105,14 @@ export class Viewer {
       scale.style.background = `linear-gradient(to right, ${layer.colours.map((colour) => `rgb(${colour})`)})`;
       fill(this.legend, LAYERS[tint][1], scale, LAYERS[tint][2]);
     }
-    const toggle = (label, on, next) => h("button.quiet", { "aria-pressed": on, onclick: () => this.setLayers(next) }, label);
-    refill(this.switches,
+    const toggle = (label, on, next) =>
+      h("button.quiet", { "aria-pressed": on, onclick: () => this.setLayers(next) }, label);
+    refill(
+      this.switches,
       toggle("Dots", dots, { dots: !dots }),
-      Object.keys(this.view.layers).map((name) => toggle(LAYERS[name][0], name === tint, { tint: name === tint ? null : name })),
+      Object.keys(this.view.layers).map((name) =>
+        toggle(LAYERS[name][0], name === tint, { tint: name === tint ? null : name }),
+      ),
     );
   }
 
@@ -100,7 +133,10 @@ export class Viewer {
 
   zoomFor(bounds, share) {
     const { x, y } = this.map.getSize();
-    const scale = Math.min(x / (bounds.getEast() - bounds.getWest()), y / (bounds.getNorth() - bounds.getSouth()));
+    const scale = Math.min(
+      x / (bounds.getEast() - bounds.getWest()),
+      y / (bounds.getNorth() - bounds.getSouth()),
+    );
     return Math.log2(share * scale || 1);
   }
 
@@ -120,7 +156,8 @@ export class Viewer {
 
   keepInSight() {
     const inside = this.clamped(this.centre);
-    if (inside.some((value, axis) => Math.abs(value - this.centre[axis]) * this.scale > 2)) this.map.panTo(place(inside));
+    if (inside.some((value, axis) => Math.abs(value - this.centre[axis]) * this.scale > 2))
+      this.map.panTo(place(inside));
   }
 
   onResize() {
@@ -133,7 +170,11 @@ export class Viewer {
   onKey(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const step = event.shiftKey ? 4 : 32;
-    if (event.key in ARROWS) this.map.panBy(ARROWS[event.key].map((unit) => unit * step), { animate: false });
+    if (event.key in ARROWS)
+      this.map.panBy(
+        ARROWS[event.key].map((unit) => unit * step),
+        { animate: false },
+      );
     else if (event.key === "+" || event.key === "=") this.map.zoomIn(1, { animate: false });
     else if (event.key === "-") this.map.zoomOut(1, { animate: false });
     else if (event.key === "0") this.fit();

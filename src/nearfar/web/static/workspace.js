@@ -25,13 +25,20 @@ export class Workspace {
       if (file) attempt(() => openZones(this.photo, file)).then(() => (target.value = ""));
     };
     addEventListener("keydown", (event) => this.onKey(event));
-    addEventListener("beforeunload", (event) => this.photos.some((photo) => photo.hasUndownloadedEdits) && event.preventDefault());
+    addEventListener(
+      "beforeunload",
+      (event) => this.photos.some((photo) => photo.hasUndownloadedEdits) && event.preventDefault(),
+    );
   }
 
   add(files) {
     const added = [...files].map((file) => new Photo(file, this.info, (photo) => this.render(photo)));
     for (const photo of added) {
-      photo.button = h("button.photo", { onclick: () => this.choose(photo) }, photoLine(photo.entry, photo.waiting));
+      photo.button = h(
+        "button.photo",
+        { onclick: () => this.choose(photo) },
+        photoLine(photo.entry, photo.waiting),
+      );
       byId("photos").append(h("li", photo.button));
       this.enqueue(photo);
     }
@@ -52,7 +59,11 @@ export class Workspace {
   }
 
   close(photo) {
-    if (photo.hasUndownloadedEdits && !confirm(`Close ${photo.entry.source}? Your edits to it have not been downloaded.`)) return;
+    if (
+      photo.hasUndownloadedEdits &&
+      !confirm(`Close ${photo.entry.source}? Your edits to it have not been downloaded.`)
+    )
+      return;
     const index = this.photos.indexOf(photo);
     this.photos.splice(index, 1);
     photo.button.parentElement.remove();
@@ -80,7 +91,8 @@ export class Workspace {
   /** The tile on show, whatever number the newest state has reached. */
   acceptTile = () => {
     const spot = this.photo.figures?.spot_check;
-    if (spot?.checked === this.photo.state.checked && spot.checked < spot.of) this.photo.change({ checked: spot.checked + 1 });
+    if (spot?.checked === this.photo.state.checked && spot.checked < spot.of)
+      this.photo.change({ checked: spot.checked + 1 });
   };
 
   showTile = () => {
@@ -90,7 +102,8 @@ export class Workspace {
   };
 
   onKey(event) {
-    if (!this.tools.photo || byId("photo-view").hidden || event.altKey || event.target.matches("input")) return;
+    if (!this.tools.photo || byId("photo-view").hidden || event.altKey || event.target.matches("input"))
+      return;
     const key = event.key.toLowerCase();
     const tool = TABS[this.tab].tools.find((name) => TOOLS[name].key === key);
     if (event.ctrlKey || event.metaKey) {
@@ -127,27 +140,43 @@ export class Workspace {
       this.enqueue(photo);
       this.render();
     };
-    refill(byId("curtain"),
+    refill(
+      byId("curtain"),
       photo.waiting && h("span.spinner"),
       h("h2.file", photo.entry.source),
       h("div", { role: "status" }, photo.waiting ?? countCard(photo.entry)),
-      h("div.row", !photo.waiting && h("button", { onclick: again }, "Try again"), h("button", { onclick: () => this.close(photo) }, "Close")),
+      h(
+        "div.row",
+        !photo.waiting && h("button", { onclick: again }, "Try again"),
+        h("button", { onclick: () => this.close(photo) }, "Close"),
+      ),
     );
   }
 
   renderPanel(photo) {
-    refill(byId("title"), h("h2.file", photo.entry.source), iconButton("close", "Close this photo", () => this.close(photo)));
+    refill(
+      byId("title"),
+      h("h2.file", photo.entry.source),
+      iconButton("close", "Close this photo", () => this.close(photo)),
+    );
     refill(byId("count"), countCard(photo.reviewed));
     refill(byId("problems"), problemsOf(photo));
     byId("count").setAttribute("aria-busy", photo.measured !== photo.state && !photo.problem);
-    refill(byId("tabs"), Object.entries(TABS).map(([tab, { label }]) =>
-      h("button.quiet", { "aria-pressed": tab === this.tab, onclick: () => this.chooseTab(tab) }, label)));
+    refill(
+      byId("tabs"),
+      Object.entries(TABS).map(([tab, { label }]) =>
+        h("button.quiet", { "aria-pressed": tab === this.tab, onclick: () => this.chooseTab(tab) }, label),
+      ),
+    );
     refill(byId("tab"), TABS[this.tab].panel(this));
     const saver = (label, work) => downloadButton(label, () => (this.tools.finish(), work()), "button.grow");
-    refill(byId("downloads"),
+    refill(
+      byId("downloads"),
       saver("Report", () => downloadReport([photo])),
-      this.tab === "zones" ? saver("Zones file", () => downloadZones(photo))
-        : this.photos.length > 1 && saver(`Report of all ${this.photos.length}`, () => downloadReport(this.photos)),
+      this.tab === "zones"
+        ? saver("Zones file", () => downloadZones(photo))
+        : this.photos.length > 1 &&
+            saver(`Report of all ${this.photos.length}`, () => downloadReport(this.photos)),
     );
   }
 
@@ -155,18 +184,35 @@ export class Workspace {
     const { name, corners } = this.tools;
     const button = (tool) => {
       const { label, key, icon: picture } = TOOLS[tool];
-      const attributes = { "aria-pressed": tool === name, title: `${label} (${key.toUpperCase()})`, onclick: () => this.chooseTool(tool) };
+      const attributes = {
+        "aria-pressed": tool === name,
+        title: `${label} (${key.toUpperCase()})`,
+        onclick: () => this.chooseTool(tool),
+      };
       return h("button.quiet", attributes, picture && icon(picture), label);
     };
     refill(byId("tools"), TABS[this.tab].tools.map(button));
-    refill(byId("history"),
-      iconButton("undo", "Undo", () => this.tools.undo(), { "aria-disabled": !photo.past.length && !corners.length }),
+    refill(
+      byId("history"),
+      iconButton("undo", "Undo", () => this.tools.undo(), {
+        "aria-disabled": !photo.past.length && !corners.length,
+      }),
       iconButton("redo", "Redo", () => photo.redo(), { "aria-disabled": !photo.future.length }),
     );
     byId("tip").hidden = !TOOLS[name].tip || this.tab === "spot";
-    refill(byId("tip"), corners.length
-      ? [h("button.primary", { disabled: corners.length < 3, onclick: () => this.tools.finish() }, "Finish (F)"), h("button.quiet", { onclick: () => this.tools.draw([]) }, "Cancel")]
-      : h("span", TOOLS[name].tip));
+    refill(
+      byId("tip"),
+      corners.length
+        ? [
+            h(
+              "button.primary",
+              { disabled: corners.length < 3, onclick: () => this.tools.finish() },
+              "Finish (F)",
+            ),
+            h("button.quiet", { onclick: () => this.tools.draw([]) }, "Cancel"),
+          ]
+        : h("span", TOOLS[name].tip),
+    );
   }
 
   /** Each part is drawn again only when what it shows has changed. */
@@ -183,7 +229,11 @@ export class Workspace {
     when("picture", [], () => viewer.show(photo.view, photo.size));
     when("dots", [added, removed, photo.ignored.join()], () => viewer.dots.setDots(photo.dots));
     when("scene", [scene, tab, this.tools.name], () =>
-      replaceLayers(this.outlines, [...sceneOutlines(scene, photo.size), ...(tab === "zones" ? this.tools.handles() : [])]));
+      replaceLayers(this.outlines, [
+        ...sceneOutlines(scene, photo.size),
+        ...(tab === "zones" ? this.tools.handles() : []),
+      ]),
+    );
     when("tile", [spot?.checked], () => {
       replaceLayers(this.tiles, tileOutlines(spot, photo.size, true));
       if (spot) this.showTile();
