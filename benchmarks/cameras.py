@@ -3,10 +3,11 @@
     python benchmarks/cameras.py FOLDER --cameras 8 --minutes 20
 
 Each clip pans over one of FOLDER's photos, with sensor noise. ffmpeg publishes it to MediaMTX without
-encoding it again. Both must be on PATH, and they share the machine with the watcher.
+encoding it again. Both, and Mosquitto, must be on PATH; they share the machine with the watcher.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -21,10 +22,15 @@ import psutil
 from nearfar.monitor.history import READING_COLUMNS, History
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from servers import Program, publisher, rtsp_server, wait_for
+from servers import Program, mqtt_broker, publisher, rtsp_server, wait_for
 
 CLIPS, CLIP_SECONDS, FRAME_RATE, BIT_RATE = 4, 12, 25, "3M"
 WARM_UP_SECONDS = 10
+HEAD = """\
+history: history.sqlite
+mqtt: {{host: 127.0.0.1, port: {port}, user: user, password: "${{BROKER_PASSWORD}}"}}
+cameras:
+"""
 CAMERA = """\
   camera {number}:
     url: rtsp://127.0.0.1:{port}/{number}
@@ -113,7 +119,9 @@ def main() -> None:
         folder, photos = Path(name), sorted(options.folder.glob("*.jpg"))[:CLIPS]
         clips = [make_clip(photo, folder / f"{photo.stem}.mp4", options.key_seconds) for photo in photos]
         server = stack.enter_context(rtsp_server(folder))
-        sources, text = [server], "history: history.sqlite\ncameras:\n"
+        os.environ["BROKER_PASSWORD"] = "benchmark"
+        broker = stack.enter_context(mqtt_broker(folder, "benchmark"))
+        sources, text = [server, broker], HEAD.format(port=broker.port)
         for number in range(options.cameras):
             sources.append(stack.enter_context(publisher(clips[number % len(clips)], server.port, number)))
             text += CAMERA.format(number=number, port=server.port)

@@ -58,6 +58,12 @@ def test_http_streams_and_snapshots(watching, monkeypatch):
     password = "p@ss:w/o#r?d%41 é"
     monkeypatch.setenv("SECRET", password)
 
+    unreadable = {
+        "/page": b"<html>Log in</html>",
+        "/covered": jpeg(Image.linear_gradient("L").resize((640, 480))),
+        "/static": jpeg(Image.effect_noise((320, 240), 60)),
+    }
+
     def camera(request):
         if (
             request.headers["Authorization"]
@@ -71,17 +77,21 @@ def test_http_streams_and_snapshots(watching, monkeypatch):
                 request.wfile.write(b"--next\r\nContent-Type: image/jpeg\r\n\r\n" + frame + b"\r\n")
                 time.sleep(0.1)
         frame = jpeg(picture(noise=0 if "stuck" in request.path else 2))
-        body = {"/cut": frame[: len(frame) // 2], "/page": b"<html>Log in</html>"}.get(request.path, frame)
-        return request.reply(200, body, Content_Length=str(len(body)))
+        body = (unreadable | {"/cut": frame[: len(frame) // 2]}).get(request.path, frame)
+        return request.reply(
+            200, body, **{} if "bare" in request.path else {"Content_Length": str(len(body))}
+        )
 
     expected = {"stream": "online", "now.jpg?size=1": "online", "stuck": "frozen", "page": "offline"}
+    expected |= {"bare": "online", "bare.jpg": "online", "covered": "blank", "static": "blank"}
     with http_server(camera) as address:
         login = address.replace("//", "//me:${SECRET}@")
         cameras = {
             name: {"url": f"{login}/{name}", "fps": 3, "frozen_after": 1} for name in (*expected, "cut")
         }
         with watching({"cameras": cameras}) as running:
-            wait_for(lambda: expected.items() <= running.states().items())
+            wait_for(lambda: expected.items() <= {(s.camera, s.state) for s in running.statuses()})
+    assert not any(s.state == "frozen" for s in running.statuses() if expected.get(s.camera) == "online")
     assert {status.count for status in running.statuses()} == {PEOPLE, None}
     assert {status.count for status in running.statuses() if status.camera == "cut"} == {None}
 
@@ -113,6 +123,12 @@ def test_a_counting_error_shows_no_count_and_leaves_the_crowding_alert_open(watc
         counter.error = None
         wait_for(lambda: ("camera", "clear") in running.alerts())
     assert running.alerts() == [("count", "warning"), ("camera", "warning"), ("camera", "clear")]
+
+
+def test_a_scene_with_nobody_in_it_counts_0(watching, tmp_path):
+    night = [picture(step, light=0.2).getchannel("G").convert("RGB") for step in range(20)]
+    with watching({"cameras": {"gate": str(write_clip(tmp_path / "night.mp4", night))}}) as running:
+        assert wait_for(lambda: running.statuses()[1:])[0].count == 0
 
 
 def test_a_model_that_hangs_leaves_the_camera_stale(watching, clip):

@@ -9,7 +9,8 @@ from typing import Any
 import av
 from av.video.stream import VideoStream
 
-MOST_PIXELS = 70_000_000
+from nearfar.video.file import MAX_PIXELS
+
 _MOST_BYTES = 64_000_000
 _MOST_PACKETS = 1500
 _LONGEST_DELAY = 8
@@ -27,7 +28,7 @@ class Backlog:
         self.predicts = not self._decoder.codec.intra_only
         # A cut JPEG would count as its upper part. Video's decoders patch a gap from the frame before.
         self._decoder.options = {
-            "max_pixels": str(MOST_PIXELS),
+            "max_pixels": str(MAX_PIXELS),
             "err_detect": "0" if self.predicts else "explode",
         }
         self._packets: list[av.Packet[Any]] = []
@@ -66,7 +67,7 @@ class Backlog:
                     frames = [*([] if frame.key_frame else [f for f in frames if f.key_frame]), frame]
                 self._swallowed = 0 if decoded else self._swallowed + 1
                 # Such a stream renews its picture in strips, and has no frame to start from.
-                self._may_skip &= self._swallowed <= _LONGEST_DELAY
+                self._may_skip &= self._swallowed <= _LONGEST_DELAY or not self.predicts
             return frames
 
     def discard(self) -> None:

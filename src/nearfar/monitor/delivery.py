@@ -66,7 +66,7 @@ class Courier:
                 self._send(alert)
             except Exception as error:  # noqa: BLE001 (no fault of a receiver's may end its thread)
                 why = str(error) if isinstance(error, RefusedError) else cause(error)
-                if why != told:
+                if why != told and not stop.is_set():
                     log.warning("%s did not take an alert, which will be sent again: %s", self.receiver, why)
                 told = why
             else:

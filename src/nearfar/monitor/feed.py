@@ -1,5 +1,6 @@
 """One camera's connection: opened, read as fast as it sends, and opened again for ever."""
 
+import errno
 import math
 import re
 import ssl
@@ -12,12 +13,13 @@ from typing import Any
 import av
 from av.container import InputContainer
 
-from nearfar.core.errors import DataError
+from nearfar.core.errors import DataError, NearfarError
 from nearfar.core.settings import require
-from nearfar.monitor.backlog import MOST_PIXELS, Backlog
+from nearfar.monitor.backlog import Backlog
 from nearfar.monitor.config import Camera
 from nearfar.monitor.delivery import pauses
 from nearfar.monitor.secrets import cause, expand_url
+from nearfar.video.file import MAX_PIXELS, video_stream
 
 LONGEST_PAUSE = 8.0
 _SCHEMES = ("rtsp", "rtsps", "http", "https")
@@ -27,7 +29,7 @@ _OPTIONS = {
     "analyzeduration": "200000",
     "fpsprobesize": "0",
     "pattern_type": "none",
-    "max_pixels": str(MOST_PIXELS),
+    "max_pixels": str(MAX_PIXELS),
 }
 _WORST_LAG = 2.0
 _CLOCK_DRIFT = 0.002
@@ -63,6 +65,8 @@ class Feed:
                 + ", ".join(f"{name}://" for name in _SCHEMES),
             )
             self._address = scheme[1].lower() + self._address[scheme.end(1) :]
+            # FFmpeg would go by the name, to a reader that fails on a snapshot of unstated length.
+            self._address += "#" if re.fullmatch(r"http.*\.(jpe?g|png)", self._address, re.IGNORECASE) else ""
             self._options["tls_verify"] = str(int(camera.verify))
             if authorities := ssl.get_default_verify_paths().cafile:
                 self._options["ca_file"] = authorities
@@ -111,10 +115,8 @@ class Feed:
         with av.open(
             self._address, "r", kind, self._options, timeout=timeout, metadata_errors="replace"
         ) as source:
-            if not source.streams.video or source.streams.video[0].codec_context is None:
-                raise DataError("it holds no video that can be decoded")
             recorded = (self._local and not self._device) or bool(source.duration)
-            backlog, packets = Backlog(source.streams.video[0]), 0
+            backlog, packets = Backlog(video_stream(source)), 0
             stream = self._video_packets(source, stop)
             try:
                 for packet, taken in _paced(stream, stop) if recorded else self._dated(stream, source):
@@ -123,6 +125,9 @@ class Feed:
                     self.backlog, self._silent_from, self._failure = backlog, now + timeout, ""
                     if packet.is_keyframe:
                         self._last_key, self._key_period = now, max(now - self._last_key, 0.001)
+            except OSError as error:  # FFmpeg's word for the end of an answer of unstated length
+                if error.errno != errno.EIO:
+                    raise
             finally:
                 if self._device:
                     backlog.discard()
@@ -134,7 +139,7 @@ class Feed:
         return 0.04
 
     def _video_packets(self, source: InputContainer, stop: threading.Event) -> Iterator["av.Packet[Any]"]:
-        index, last = source.streams.video[0].index, time.monotonic()
+        index, last = video_stream(source).index, time.monotonic()
         for packet in source.demux():
             if stop.is_set():
                 return
@@ -163,7 +168,10 @@ class Feed:
             return f"no picture for {self._camera.timeout:g} s"
         if isinstance(error, av.InvalidDataError):
             return "it sends no video, or damaged video"
-        return str(error) if isinstance(error, DataError) else cause(error)
+        if isinstance(error, OSError) and error.errno == errno.EIO:
+            secure = self._address.startswith(("https", "rtsps"))
+            return "the connection failed" + (", or its certificate is not trusted" if secure else "")
+        return str(error) if isinstance(error, NearfarError) else cause(error)
 
 
 def _paced(

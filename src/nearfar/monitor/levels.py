@@ -13,7 +13,8 @@ from nearfar.monitor.records import LEVELS, WHOLE, Alert, Level, Status
 
 FAULT_HOLD = 2.0
 """Seconds without a count before a camera's own alert, so that a quick reconnection raises none."""
-FAULT_CLEAR = 5.0
+FAULT_CLEAR = 10.0
+"""Seconds of counts before it clears: more than it takes to find that a picture is still frozen."""
 _UNITS = {"count": "people", "density": "people/m2", "peak_density": "people/m2 at the densest spot"}
 
 

@@ -5,16 +5,18 @@ from collections import deque
 
 from PIL import Image
 
-from nearfar.core.errors import NearfarError
+from nearfar.core.errors import DataError, NearfarError
 from nearfar.counting.counter import CrowdCounter
 from nearfar.monitor.backlog import taken_at
 from nearfar.monitor.config import Camera
+from nearfar.monitor.detail import shows_detail
 from nearfar.monitor.feed import Feed
 from nearfar.monitor.frozen import Stillness
 from nearfar.monitor.records import STALE, WHOLE, Figures, State, Status
 from nearfar.video.blank import is_blank
 from nearfar.video.picture import upright_picture
 
+_FEW = 3
 PATIENCE = 3
 """Timeouts to wait for the first picture, which must be a key frame."""
 
@@ -70,7 +72,7 @@ class Lookout:
         last = statuses[-1] if statuses else self._status
         state, detail = (last.state, last.detail) if last else ("starting", "")
         if fault:
-            state, detail = "offline", fault
+            state, detail, self.wanted = "offline", fault, 0.0  # count as soon as it is back
         elif now > self._holds_until and (seen or state != "offline"):
             waiting = self._undecodable or (state == "starting" and not self.feed.backlog and not seen)
             state, detail = ("offline", "no picture that can be decoded") if waiting else ("stale", STALE)
@@ -89,10 +91,15 @@ class Lookout:
     def _count(self, picture: Image.Image, taken: float) -> Status:
         scene = self.camera.zones
         result = scene.apply(self._counter.count(picture))
+        if result.count < _FEW and not shows_detail(picture):
+            return self.unknown("blank", "the picture shows no detail")
         measures = scene.measure(result.points, picture.size)
         zones = {WHOLE: Figures(result.count)}
         for zone in filter(None, (measures.ground, *measures.zones)):
             zones[zone.name] = Figures(zone.count, zone.density, zone.peak_density)
+        for rule in self.camera.alerts:
+            if getattr(zones[rule.zone], rule.measure) is None:  # its alert could never be raised
+                raise DataError(f"the ground points give no {rule.measure} for {rule.zone or 'the picture'}")
         age = time.monotonic() - taken
         when = time.time() - age
         expires = when + self.camera.life

@@ -15,6 +15,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
+from nearfar.core.errors import UsageError
 from nearfar.monitor.config import Mqtt
 from nearfar.monitor.delivery import RefusedError
 from nearfar.monitor.records import Alert, Status
@@ -32,10 +33,14 @@ class Broker:
     def __init__(self, settings: Mqtt, current: Callable[[], list[Status]]) -> None:
         self._settings, self._current = settings, current
         self._host = expand(settings.host)
+        try:
+            self._host.encode("idna")  # or the client's thread would die of it
+        except UnicodeError:
+            raise UsageError("host of mqtt is not a host's name") from None
         self._available = f"{settings.prefix}/available"
         self._next_beat, self._told, self._is_new = 0.0, "", False
         self._answers: dict[int, Any] = {}
-        self._answered, self._stopping = threading.Condition(), False
+        self._answered, self._sending, self._stopping = threading.Condition(), False, False
         protocol = paho.MQTTv5 if settings.version == 5 else paho.MQTTv311
         client = paho.Client(
             CallbackAPIVersion.VERSION2, f"nearfar-{uuid.uuid4().hex[:12]}", protocol=protocol
@@ -43,7 +48,10 @@ class Broker:
         if settings.user:
             client.username_pw_set(expand(settings.user), expand(settings.password) or None)
         if settings.tls:
-            client.tls_set(str(settings.ca_file) if settings.ca_file else None)
+            try:
+                client.tls_set(str(settings.ca_file) if settings.ca_file else None)
+            except OSError as error:
+                raise UsageError(f"cannot use {settings.ca_file}: {error.strerror}") from None
         client.will_set(self._available, "offline", qos=1, retain=True)
         client.reconnect_delay_set(1, 8)
         client.on_connect, client.on_publish = self._on_connect, self._on_publish
@@ -75,12 +83,12 @@ class Broker:
         with self._answered:
             while not (self._client.is_connected() or self._stopping):
                 self._answered.wait(0.2)
-            self._answers.clear()
+            self._answers, self._sending = {}, True
         topic = f"{self._settings.prefix}/alerts"
         number = self._client.publish(topic, json.dumps(alert.to_record()), qos=1).mid
         with self._answered:
             self._answered.wait_for(lambda: number in self._answers or self._stopping)
-            answer = self._answers.get(number)
+            answer, self._sending = self._answers.get(number), False
         if answer is None or answer.is_failure:
             raise RefusedError(str(answer or "the watcher is stopping"))
 
@@ -112,8 +120,9 @@ class Broker:
 
     def _on_publish(self, _client: object, _data: object, number: int, answer: Any, _more: object) -> None:
         with self._answered:
-            self._answers[number] = answer
-            self._answered.notify_all()
+            if self._sending:  # states are answered too
+                self._answers[number] = answer
+                self._answered.notify_all()
 
     def _tell(self, trouble: str) -> None:
         if trouble != self._told and not self._stopping:

@@ -4,6 +4,7 @@ Each camera and each receiver has a thread, and two more count. The watcher's ow
 only then tells, and waits for none of the others.
 """
 
+import gc
 import logging
 import sqlite3
 import threading
@@ -26,6 +27,8 @@ COUNTING_THREADS = 2
 _TICK = 0.2
 _IDLE = 0.02
 _PRUNE_EVERY = 600.0
+_COLLECT_EVERY = 20.0
+"""PyAV's closed connections are reference cycles that hold megabytes, and Python is in no hurry with them."""
 _STORAGE_CLEAR = 10.0
 _STORAGE = ("", "", "history")
 Listener = Callable[[Status | Alert], None]
@@ -136,11 +139,15 @@ class Watcher:
                 self._idle.add(lookout)
 
     def _run(self) -> None:
+        collected = time.monotonic()
         try:
             while all(thread.is_alive() for thread in self._helpers) and not self._stopping.is_set():
                 self._news.wait(_TICK)
                 self._news.clear()
                 self._step([])
+                if time.monotonic() - collected > _COLLECT_EVERY:
+                    gc.collect()
+                    collected = time.monotonic()
             if not self._stopping.is_set():
                 log.error("the watcher stops, since one of its threads has failed")
         except Exception:
