@@ -93,7 +93,7 @@ def crowd(photos: dict[str, Path]) -> None:
                 answers = [future.result() for future in pending]
                 tally = sorted(Counter(answer.status_code for answer in answers).items())
                 statuses = ", ".join(f"{count} x {status}" for status, count in tally)
-                slowest = max((one.elapsed.total_timed() for one in answers if one.is_error), default=0)
+                slowest = max((one.elapsed.total_seconds() for one in answers if one.is_error), default=0)
                 print(
                     f"| {name}, round {turn} | {statuses} "
                     f"| {slowest:.2f} s | {peak / 1e6:,.0f} MB | {process.memory_info().rss / 1e6:,.0f} MB |"

@@ -238,6 +238,10 @@ def test_a_phone_with_a_token(browser):
         page.locator(".photo").last.click()
         expect(page.locator("#curtain")).to_contain_text("Not an image")
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+        page.set_viewport_size({"width": 900, "height": 700})
+        page.locator(".photo").first.click()
+        stage, panel = (page.locator(part).bounding_box() for part in ("#stage", "#panel"))
+        assert (stage["y"], stage["width"] + panel["width"]) == (panel["y"], 900)
 
 
 def test_the_api_docs_work_offline(browser, url):

@@ -1,8 +1,9 @@
 """From an uploaded photo to its record. The photo is only ever in memory, and only until it is answered."""
 
 import asyncio
+import ctypes
 import hashlib
-import math
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -24,6 +25,7 @@ from nearfar.web.view import thumbnail_of, view_of
 
 FIELD = "image"
 _HOW = f"send one photo as a file in the multipart field {FIELD!r}"
+_LARGE_PIXELS = 4_000_000
 Describe = Callable[[Result, IO[bytes]], dict[str, Any]]
 
 
@@ -53,20 +55,29 @@ class Uploads:
         name = upload.filename or ""
         with upload.file as file:
             try:
-                width, height = size = await asyncio.to_thread(header_size, file)
+                width, height = await asyncio.to_thread(header_size, file)
             except ImageError as error:
                 raise RefusalError(415, str(error), source=name) from None
-            if math.prod(size) > self._most_pixels:
+            if width * height > self._most_pixels:
                 limit = f"this server's limit of {self._most_pixels / 1e6:g} million pixels"
                 raise RefusalError(413, f"{width:,} x {height:,} is over {limit}", source=name)
-            with self._pixels.held(math.prod(size)):
-                return await asyncio.wrap_future(self._workers.submit(self._work, file, name, describe))
+            with self._pixels.held(width * height):
+                answer = await asyncio.wrap_future(self._workers.submit(self._work, file, name, describe))
+        if width * height > _LARGE_PIXELS:
+            await asyncio.to_thread(_release_memory)
+        return answer
 
     def _work(self, file: IO[bytes], name: str, describe: Describe) -> Response:
         try:
             return json_response(describe(replace(self._counter(read_file(file)), source=name), file))
         except (ImageError, DataError) as error:
             return RefusalError(422, str(error), source=name).response()
+
+
+def _release_memory() -> None:
+    """glibc keeps what a thread has freed, which after a few large photos is gigabytes."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _viewed(result: Result, file: IO[bytes]) -> dict[str, Any]:
