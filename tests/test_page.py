@@ -113,6 +113,7 @@ def test_a_large_tiff_zooms_to_its_single_pixels(page):
 
 
 def test_a_spot_check_ends_on_the_truth_and_goes_into_a_report(browser, page, tmp_path):
+    page.evaluate("() => { crypto.getRandomValues = () => [7]; }")
     upload(page, PHOTO | {"name": MARKUP})
     press(page, "Spot check", "Start the spot check")
     for tile in range(1, 6):

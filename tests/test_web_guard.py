@@ -32,10 +32,11 @@ def client():
         yield client
 
 
-def begin_upload(url, length, start=b"", route="count"):
+def begin_upload(url, length, route="count"):
+    """Send the headers only. The server answers 100 once it has admitted the request."""
     connection = socket.create_connection(("127.0.0.1", httpx.URL(url).port), timeout=60)
     head = f"POST /api/{route} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {FORM['Content-Type']}\r\n"
-    connection.sendall(f"{head}Content-Length: {length}\r\n\r\n".encode() + start)
+    connection.sendall(f"{head}Content-Length: {length}\r\nExpect: 100-continue\r\n\r\n".encode())
     return connection
 
 
@@ -137,7 +138,7 @@ def test_of_50_clients_those_that_do_not_fit_are_refused_while_the_rest_are_at_w
 
 @pytest.mark.parametrize("fault", ["stalls", "vanishes", "never reads"])
 def test_a_faulty_client_gives_its_place_back(client, fault):
-    patience = 600 if fault == "vanishes" else 0.5
+    patience = 600 if fault == "vanishes" else 1
     counted = threading.Event()
     with serving(
         lambda image: counted.set() or grid_of_heads(image),
@@ -145,11 +146,13 @@ def test_a_faulty_client_gives_its_place_back(client, fault):
     ) as url:
         noise = b"P6 3000 2500 255 " + os.urandom(3000 * 2500 * 3 if fault == "never reads" else 0)
         body = PART + noise + b"\r\n--x--\r\n"
-        with begin_upload(url, len(body), body if fault == "never reads" else PART, "view") as faulty:
+        with begin_upload(url, len(body), "view") as faulty:
+            assert faulty.recv(100).startswith(b"HTTP/1.1 100")
+            faulty.sendall(body if fault == "never reads" else PART)
             if fault == "stalls":
                 assert faulty.recv(12) == b"HTTP/1.1 408"
             elif fault == "vanishes":
-                wait_for(lambda: client.post(f"{url}/api/count", files=PHOTO).status_code == 503)
+                assert client.post(f"{url}/api/count", files=PHOTO).status_code == 503
                 faulty.close()
             else:
                 assert counted.wait(60)

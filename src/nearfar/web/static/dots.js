@@ -50,16 +50,16 @@ export const DotLayer = L.GridLayer.extend({
 
   createTile(coords) {
     const canvas = document.createElement("canvas");
-    canvas.width = canvas.height = Math.round(DOT_TILE * devicePixelRatio);
     this.canvases.set(canvas, coords);
     this.paint(canvas, coords);
     return canvas;
   },
 
   paint(canvas, coords) {
+    // Sizing clears it. On paper, `clearRect` would erase the photo as well.
+    canvas.width = canvas.height = Math.round(DOT_TILE * devicePixelRatio);
     const [scale, sharpness, reach] = [2 ** coords.z, canvas.width / DOT_TILE, LARGEST_RADIUS + 3];
     const pen = canvas.getContext("2d", { willReadFrequently: true });
-    pen.clearRect(0, 0, canvas.width, canvas.height);
     for (const dot of this.dots) {
       const x = dot.x * scale - coords.x * DOT_TILE;
       const y = dot.y * scale - coords.y * DOT_TILE;

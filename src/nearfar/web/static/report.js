@@ -95,6 +95,12 @@ function showMethod() {
 
 for (const button of buttons) byId("photos").append(h("li", button));
 byId("photos").parentElement.hidden = entries.length < 2;
+for (const name of ["beforeprint", "afterprint"]) {
+  addEventListener(name, () => {
+    document.body.classList.toggle("printing", name === "beforeprint");
+    if (viewer.view) viewer.fit();
+  });
+}
 showMethod();
 if (entries.length)
   choose(
