@@ -2,8 +2,8 @@
 
     python benchmarks/frozen.py PHOTO
 
-ffmpeg encodes 640 x 360 at 10 frames a second: the photo pans, then stands, without noise (frozen) or with a
-sensor's (live). The watcher's decoder and judge look at each stream once a second.
+ffmpeg encodes 640 x 360 at 10 frames a second. The photo pans and then freezes, or stands throughout with a
+sensor's noise. The watcher's decoder and judge look at each stream once a second.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from nearfar.monitor.backlog import Backlog, taken_at
 from nearfar.monitor.config import Camera
 from nearfar.monitor.frozen import Stillness
 
-FPS, PAN_SECONDS, SECONDS = 10, 3, 43
+FPS, PAN_SECONDS, SECONDS = 10, 4, 74
 X264 = "libx264 -preset veryfast -tune zerolatency"
 X265 = "libx265 -preset ultrafast -tune zerolatency -x265-params log-level=none"
 ENCODERS = {
@@ -32,13 +32,13 @@ ENCODERS = {
 KEY_SECONDS = (1, 2, 8)
 
 
-def frozen_times(photo: Path, encoder: str, key_seconds: int, noise: int) -> list[float]:
-    filters = (
-        "scale=640:360:force_original_aspect_ratio=increase,crop=640:360,format=yuv420p,loop=-1:1,"
-        f"scroll=h=0.002:enable='lt(t,{PAN_SECONDS})',noise=c0s={noise}:c0f=t"
+def frozen_times(photo: Path, encoder: str, key_seconds: int, live: bool) -> tuple[list[float], list[float]]:
+    """The seconds at which a view of nobody is taken for frozen, and those at which a view of a crowd is."""
+    filters = "scale=640:360:force_original_aspect_ratio=increase,crop=640:360,format=yuv420p,loop=-1:1," + (
+        "noise=c0s=1:c0f=t" if live else f"scroll=h=0.002:enable='lt(t,{PAN_SECONDS})'"
     )
     settings = f"-framerate {FPS} -i PHOTO -vf {filters} -t {SECONDS} -c:v {encoder} -g {key_seconds * FPS}"
-    stillness, times = Stillness(Camera.frozen_after), []
+    stillness, empty, crowd = Stillness(Camera.frozen_after), [], []
     with tempfile.TemporaryDirectory() as folder:
         clip = Path(folder, "clip.mkv")
         words = [photo if word == "PHOTO" else word for word in settings.split()]
@@ -48,18 +48,24 @@ def frozen_times(photo: Path, encoder: str, key_seconds: int, noise: int) -> lis
             for index, packet in enumerate(packet for packet in container.demux() if packet.size):
                 backlog.add(packet, index / FPS - PAN_SECONDS)
                 frames = [] if index % FPS else backlog.decode()
-                times += [
-                    taken_at(f) for f in frames if stillness.is_frozen(f, taken_at(f), backlog.predicts)
-                ]
-    return times
+                verdicts = [stillness.is_frozen(frame, taken_at(frame), backlog.predicts) for frame in frames]
+                if frames:
+                    now = taken_at(frames[-1])
+                    empty += [now] * verdicts[-1]
+                    crowd += [now] * (verdicts[-1] or stillness.has_halted(now))
+    return empty, crowd
+
+
+def delay(frozen: list[float]) -> str:
+    if not frozen:
+        return "missed"
+    return f"{frozen[0]:.0f} s" + ("*" if len(frozen) < SECONDS - PAN_SECONDS - frozen[0] - 1 else "")
 
 
 def cell(photo: Path, encoder: str, key_seconds: int) -> str:
-    frozen, live = (frozen_times(photo, encoder, key_seconds, noise) for noise in (0, 1))
-    if not frozen:
-        return "missed" + ("; false alarm" if live else "")
-    lapses = len(frozen) < SECONDS - PAN_SECONDS - frozen[0]
-    return f"{frozen[0]:.0f} s" + (", with lapses" if lapses else "") + ("; false alarm" if live else "")
+    empty, crowd = frozen_times(photo, encoder, key_seconds, live=False)
+    _, wrongly = frozen_times(photo, encoder, key_seconds, live=True)
+    return f"{delay(crowd)} / {delay(empty)}" + ("; false alarm" if wrongly else "")
 
 
 def main() -> None:

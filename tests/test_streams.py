@@ -58,6 +58,29 @@ def test_a_frozen_picture_is_found_and_thaws_when_it_moves(encoder):
     assert 12 < frozen[-1] < 13.5
 
 
+def halted_seconds(data):
+    stillness, seconds = Stillness(4), []
+    for frame, predicts in sampled(data, FPS):
+        stillness.is_frozen(frame, taken_at(frame), predicts)
+        seconds += [taken_at(frame)] * stillness.has_halted(taken_at(frame))
+    return seconds
+
+
+def test_a_view_that_moved_and_then_repeats_exactly_has_halted_until_it_moves():
+    moving = [picture(3 * step) for step in range(4 * FPS)]
+    data = encoded(moving + [picture()] * 16 * FPS + moving, *ENCODERS["H.264, fixed quantiser"], 14 * FPS)
+    halted = halted_seconds(data)
+    assert 7.5 < halted[0] < 11
+    assert 18.5 < halted[-1] < 20.5
+    assert np.diff(halted).max() < 1.5  # also across the key frame
+
+
+def test_a_view_that_never_moved_has_not_halted_and_a_noisy_one_only_after_a_minute(still):
+    assert halted_seconds(encoded(still, *ENCODERS["H.264"], 250)) == []
+    moving = [picture(3 * step) for step in range(4 * FPS)]
+    assert 62 < halted_seconds(encoded(moving + still * 5, *ENCODERS["H.264, fixed quantiser"]))[0] < 66
+
+
 @pytest.fixture(scope="module")
 def still():
     return [picture(noise=0.8) for _ in range(13 * FPS)]

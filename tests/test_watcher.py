@@ -20,6 +20,7 @@ from nearfar.cli import main
 from nearfar.core.errors import UsageError
 from nearfar.monitor import levels, watcher
 from nearfar.monitor.camera_file import read_cameras
+from nearfar.monitor.frozen import Stillness
 from nearfar.monitor.history import History
 from nearfar.monitor.records import Alert, Status
 from nearfar.monitor.watcher import Watcher
@@ -129,6 +130,16 @@ def test_a_scene_with_nobody_in_it_counts_0(watching, tmp_path):
     night = [picture(step, light=0.2).getchannel("G").convert("RGB") for step in range(20)]
     with watching({"cameras": {"gate": str(write_clip(tmp_path / "night.mp4", night))}}) as running:
         assert wait_for(lambda: running.statuses()[1:])[0].count == 0
+
+
+def test_a_halted_view_is_frozen_only_with_a_crowd_in_it(watching, clip, tmp_path, monkeypatch):
+    monkeypatch.setattr(Stillness, "has_halted", lambda *_: True)
+    empty = write_clip(
+        tmp_path / "empty.mp4", [picture(step).convert("L").convert("RGB") for step in range(20)]
+    )
+    with watching({"cameras": {"gate": str(clip), "yard": str(empty)}}) as running:
+        assert wait_for(lambda: running.states() == {"gate": "frozen", "yard": "online"})
+        assert {status.count for status in running.statuses() if status.camera == "gate"} == {None}
 
 
 def test_a_model_that_hangs_leaves_the_camera_stale(watching, clip):

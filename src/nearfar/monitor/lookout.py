@@ -17,6 +17,8 @@ from nearfar.video.blank import is_blank
 from nearfar.video.picture import upright_picture
 
 _FEW = 3
+CROWD = 10
+"""So many people never all keep still, and scenery is seldom taken for so many."""
 PATIENCE = 3
 """Timeouts to wait for the first picture, which must be a key frame."""
 
@@ -93,6 +95,8 @@ class Lookout:
         result = scene.apply(self._counter.count(picture))
         if result.count < _FEW and not shows_detail(picture):
             return self.unknown("blank", "the picture shows no detail")
+        if result.count >= CROWD and self._stillness.has_halted(taken):
+            return self.unknown("frozen", "the people in the picture have all stopped moving")
         measures = scene.measure(result.points, picture.size)
         zones = {WHOLE: Figures(result.count)}
         for zone in filter(None, (measures.ground, *measures.zones)):
