@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Protocol
 
 from nearfar.core.errors import UsageError
-from nearfar.core.files import write_atomically
+from nearfar.core.files import draft_of, write_atomically
 from nearfar.datasets.formats import cvat, labelme
 from nearfar.jobs.job import Record, Task
 
@@ -85,8 +85,7 @@ class CvatWriter:
     def opened(self) -> Iterator[None]:
         """The file gets its name only when the whole job is in it."""
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        partial = self._path.with_name(f".{_CVAT_FILE}.partial")
-        try:
+        with draft_of(self._path) as partial:
             with partial.open("w", encoding="utf-8") as self._file:
                 self._file.write(cvat.beginning(LABEL))
                 yield
@@ -95,8 +94,6 @@ class CvatWriter:
                 self.kept += [] if filecmp.cmp(partial, self._path, shallow=False) else [self._path]
             elif self._written:
                 partial.replace(self._path)
-        finally:
-            partial.unlink(missing_ok=True)
 
     def add(self, task: Task, record: Record) -> None:
         if task.picture_stem not in self._names:  # An image that was given twice.

@@ -1,6 +1,7 @@
 """Write pictures as an H.264 video that browsers play, each shown from its own time until the next."""
 
 from collections import deque
+from contextlib import ExitStack
 from fractions import Fraction
 from pathlib import Path
 from types import TracebackType
@@ -11,6 +12,7 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from PIL import Image, ImageOps
 
+from nearfar.core.files import draft_of
 from nearfar.imaging.saved import VIDEO_SIGNATURE
 
 _TICKS_A_SECOND = 1000
@@ -26,7 +28,8 @@ class VideoWriter:
 
     def __init__(self, path: Path, fps: float) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._path, self._partial = path, path.with_name(f".{path.name}.partial")
+        self._path, self._cleaning = path, ExitStack()
+        self._partial = self._cleaning.enter_context(draft_of(path))
         self._container = av.open(f"file:{self._partial}", "w", "mp4", options={"movflags": "+faststart"})
         rate = Fraction(min(max(fps, 1), 60)).limit_denominator(1001)
         self._stream = self._container.add_stream("libx264", rate=rate, options=_ENCODER)
@@ -84,7 +87,5 @@ class VideoWriter:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        try:
+        with self._cleaning:
             self._container.close()
-        finally:
-            self._partial.unlink(missing_ok=True)

@@ -14,6 +14,7 @@ from typing import IO, TYPE_CHECKING, Any
 from PIL import Image
 
 from nearfar.core.errors import ImageError
+from nearfar.core.files import draft_of
 from nearfar.counting.result import Result
 from nearfar.imaging.read import read_image
 from nearfar.jobs.job import Record
@@ -68,16 +69,13 @@ class ReportWriter:
 def open_report(path: Path, method: dict[str, Any], scene: "Scene | None" = None) -> Iterator[ReportWriter]:
     """The file gets its name only when the whole job is in it."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    try:
+    with draft_of(path) as partial:
         with partial.open("w", encoding="utf-8", newline="") as file:
             file.write(shell())
             made = datetime.now(UTC).isoformat(timespec="seconds")
             file.write(element("settings", {**method, "made": made, "scene": scene and _outlines(scene)}))
             yield ReportWriter(file)
         partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _outlines(scene: "Scene") -> dict[str, Any]:
