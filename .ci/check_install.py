@@ -21,9 +21,12 @@ data = os.environ.get("NEARFAR_DATA")
 photo = Path(data, CROWD) if data else matplotlib.cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)
 with tempfile.TemporaryDirectory() as folder:
     command = [Path(sys.executable).with_name("nearfar"), "count", photo, "--json", "--save", folder]
+    command += ["--report", report := Path(folder, "report.html")]
     record = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     assert [Path(picture).is_file() for picture in record["pictures"]] == [True, True]
+    assert "Leaflet" in report.read_text(encoding="utf-8"), "the report lacks its viewer"
 
 assert record["count"] == len(record["points"]) == nearfar.count(photo).count
+assert nearfar.CrowdCounter("fast")(photo).count > 0
 assert record["count"] > 0 or not data, "nobody was found in a crowd"
 print(f"{record['count']} in {photo}")
