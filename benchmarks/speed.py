@@ -2,7 +2,8 @@
 
     python benchmarks/speed.py FOLDER [--sections SECTION...] [--model MODEL...]
 
-Needs the train, video, web and dev extras, and Linux or macOS. Contenders take turns, so that drift in the machine cancels.
+Needs the train, video, web and dev extras, and Linux or macOS.
+Contenders take turns, so that drift in the machine cancels.
 """
 
 import argparse

@@ -120,6 +120,14 @@ def test_a_model_file_gives_back_the_model(saved):
     assert torch.allclose(loaded(images).features, model(images).features, atol=0.01)
 
 
+def test_a_model_of_format_1_opens(saved):
+    path, _, spec = saved
+    fields = json.loads(spec.to_json()) | {"format": 1}
+    del fields["network"]["thrifty"]
+    write_tensors(path, read_tensors(path)[0], {METADATA_KEY: json.dumps(fields)})
+    assert load_model(path)[1] == spec
+
+
 @pytest.mark.parametrize("kept", [0, 20, -10])
 def test_a_truncated_model_is_named(saved, kept):
     saved[0].write_bytes(saved[0].read_bytes()[:kept])
@@ -131,7 +139,7 @@ def test_a_truncated_model_is_named(saved, kept):
     ("change", "message"),
     [
         (None, "not a nearfar model"),
-        ({"format": 2, "novelty": 1}, "format version 2.*upgrade"),
+        ({"format": 99, "novelty": 1}, "format version 99.*upgrade"),
         ({"format": "one"}, "damaged"),
         ({"network.tau": 5}, "damaged"),
         ({"network.channels": 8}, "do not fit"),

@@ -148,6 +148,11 @@ def test_tables_run_every_arm_and_resume(run):
     second = run(TABLES)
     assert "Running 2 of 8" in second.err
     assert second.out == first.out
+    for path in Path("runs/tables").rglob("result.json"):
+        result = json.loads(path.read_text()) | {"format": 1}
+        del result["recipe"]["network"]["thrifty"]
+        path.write_text(json.dumps(result))
+    assert run(f"{TABLES} --print-only").out == first.out
     assert "other settings" in run(f"{TABLES} --set batch=2", 2).err
     Path("runs/tables/part_A/p2pnet/seed-0/result.json").write_text("{")
     assert "damaged" in run(TABLES, 1).err

@@ -12,7 +12,7 @@ from tiny_training import CPU, sampler, scene, tiny
 
 from nearfar import CrowdCounter, ModelError, UsageError
 from nearfar.models.nfnet import NFNet
-from nearfar.models.weights import write_tensors
+from nearfar.models.weights import read_tensors, write_tensors
 from nearfar.training.learner import Learner
 from nearfar.training.loop import train
 from nearfar.training.material import Material
@@ -93,6 +93,17 @@ def test_a_failed_save_leaves_the_last_checkpoint(material, tmp_path, monkeypatc
     assert list(train(material, recipe, folder.path, resume=True))[-1].steps == 2
 
 
+def test_a_checkpoint_of_format_1_resumes(material, tmp_path):
+    recipe = tiny("p2pnet", steps=2, validations=2)
+    folder = stop_at_first_checkpoint(material, recipe, tmp_path / "run")
+    tensors, metadata = read_tensors(folder.checkpoint)
+    state = json.loads(metadata["run"]) | {"format": 1}
+    del state["recipe"]["network"]["thrifty"]
+    write_tensors(folder.checkpoint, tensors, {"run": json.dumps(state)})
+    assert folder.load()[1] == recipe
+    assert list(train(material, recipe, folder.path, resume=True))[-1].steps == 2
+
+
 def test_a_distilled_run_resumes_only_with_its_teacher(material, tmp_path):
     list(train(material, tiny("teacher", steps=1), tmp_path / "teacher"))
     taught = replace(material, teacher=RunFolder(tmp_path / "teacher").weights)
@@ -114,7 +125,7 @@ def test_a_spent_time_budget_still_leaves_a_model(material, tmp_path):
     [
         ({}, "not a nearfar checkpoint"),
         ({"run": "{"}, "damaged"),
-        ({"run": json.dumps({"format": 2})}, "upgrade"),
+        ({"run": json.dumps({"format": 99})}, "upgrade"),
     ],
 )
 def test_an_unusable_checkpoint_is_refused(metadata, message, tmp_path):

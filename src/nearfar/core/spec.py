@@ -7,7 +7,7 @@ from typing import Literal
 from nearfar.core.errors import ModelError, UsageError
 from nearfar.core.settings import require, updated
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "nearfar"
 
 CELL = 8
@@ -43,6 +43,8 @@ class Architecture:
     depth: Literal["rows", "user", "learned"] = "rows"
     tau: Literal[2, 4, 8] = 4
     mu: float = 0.15
+    thrifty: bool = False
+    """Automatic zoom takes fewer close views, for speed."""
 
     def __post_init__(self) -> None:
         require(self.strides in ((8, 16), (8, 16, 32)), "strides must be [8, 16] or [8, 16, 32]")

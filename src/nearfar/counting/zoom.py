@@ -36,6 +36,8 @@ LEAST_SHARE = 0.05
 """A cell that passes on less than this asks for no closer view."""
 TRACE = 0.3
 """This much of a person is reason to look closer."""
+THRIFTY_NEAR_SIZE, THRIFTY_TRACE = 10.0, 3.0
+"""A thrifty model makes do with smaller heads, and looks closer only where a few far ones gather."""
 THRONG = 25.0
 """Enlarging past the photo's own pixels pays only where this many small heads stand together."""
 SURPRISE, FEW, MANY = 1.5, 25, 200
@@ -64,7 +66,9 @@ def survey(backend: Backend, image: Zoomable, greatest: float) -> Iterator[tuple
     remaining = np.ones(shapes[first], np.float32)
     trusted = True
     for index, shape in enumerate(shapes[first + 1 :], first):
-        passed, worth = _unsettled(view, remaining, steps[index], coarse=index < COARSE_VIEWS)
+        passed, worth = _unsettled(
+            view, remaining, steps[index], index < COARSE_VIEWS, backend.spec.network.thrifty
+        )
         unsettled = passed > LEAST_SHARE
         wanted = _on_grid(unsettled & worth if trusted else unsettled, shape)
         if not wanted.any():
@@ -108,17 +112,18 @@ def _may_hold_huge_heads(view: View) -> bool:
 
 
 def _unsettled(
-    view: View, remaining: NDArray[np.float32], zoom: float, coarse: bool
+    view: View, remaining: NDArray[np.float32], zoom: float, coarse: bool, thrifty: bool
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
     """The share of each cell that a closer view would count better, and where the heads justify one."""
     density = view.maps["density"]
-    small = density * _below(view.maps["log_size"], NEAR_SIZE if coarse else CLEAR_SIZE)
+    near_size, trace = (THRIFTY_NEAR_SIZE, THRIFTY_TRACE) if thrifty else (NEAR_SIZE, TRACE)
+    small = density * _below(view.maps["log_size"], near_size if coarse else CLEAR_SIZE)
     large_nearby, small_nearby = nearby(density - small, 2), nearby(small, 2)
     settled = ((large_nearby / (large_nearby + small_nearby + 0.1) - 0.35) / 0.3).clip(0, 1)
     passed = remaining * (1 - settled)
     worth = np.ones(passed.shape, bool)
     if zoom >= SEARCH_ZOOM:
-        worth &= small_nearby > TRACE
+        worth &= small_nearby > trace
     if zoom >= SHARP_ZOOM and not coarse:
         worth &= nearby(small, 5) > THRONG
     return passed, worth

@@ -23,7 +23,7 @@ from nearfar.training.material import Material
 from nearfar.training.recipe import Recipe, preset
 from nearfar.training.run_folder import RunFolder
 
-RESULT_VERSION = 1
+RESULT_VERSION = 2
 BASELINE, METHOD = "p2pnet", "nfnet-paper"
 ABLATIONS: dict[str, dict[str, Any]] = {
     "no-levels": {"network.near_levels": False},

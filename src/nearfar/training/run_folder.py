@@ -13,7 +13,7 @@ from nearfar.counting.backends import EXPORT, RUN_MODEL, WEIGHTS
 from nearfar.models.weights import read_tensors, write_tensors
 from nearfar.training.recipe import Recipe
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 
 
 @dataclass

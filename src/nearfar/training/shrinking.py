@@ -34,6 +34,7 @@ def can_shrink(wide: Architecture, narrow: Architecture) -> bool:
     ):
         return False
     before, after = (wide.channels, *wide.backbone_widths), (narrow.channels, *narrow.backbone_widths)
+    wide = replace(wide, thrifty=narrow.thrifty)
     cut = replace(wide, backbone_widths=narrow.backbone_widths, channels=narrow.channels, near_levels=False)
     return wide != narrow == cut and all(old >= new for old, new in zip(before, after, strict=True))
 
