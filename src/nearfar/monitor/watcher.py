@@ -14,6 +14,7 @@ from contextlib import ExitStack
 from typing import Self
 
 from nearfar.core.extras import require_extra
+from nearfar.core.memory import release_memory
 from nearfar.counting.counter import CrowdCounter
 from nearfar.monitor.config import Config
 from nearfar.monitor.delivery import Courier, webhook_sender
@@ -147,6 +148,7 @@ class Watcher:
                 self._step([])
                 if time.monotonic() - collected > _COLLECT_EVERY:
                     gc.collect()
+                    release_memory()
                     collected = time.monotonic()
             if not self._stopping.is_set():
                 log.error("the watcher stops, since one of its threads has failed")

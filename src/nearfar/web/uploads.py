@@ -1,9 +1,7 @@
 """From an uploaded photo to its record. The photo is only ever in memory, and only until it is answered."""
 
 import asyncio
-import ctypes
 import hashlib
-import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -15,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from nearfar.core.errors import DataError, ImageError
+from nearfar.core.memory import release_memory
 from nearfar.counting.counter import CrowdCounter
 from nearfar.counting.result import Result
 from nearfar.imaging.read import header_size, read_file
@@ -64,7 +63,7 @@ class Uploads:
             with self._pixels.held(width * height):
                 answer = await asyncio.wrap_future(self._workers.submit(self._work, file, name, describe))
         if width * height > _LARGE_PIXELS:
-            await asyncio.to_thread(_release_memory)
+            await asyncio.to_thread(release_memory)
         return answer
 
     def _work(self, file: IO[bytes], name: str, describe: Describe) -> Response:
@@ -72,12 +71,6 @@ class Uploads:
             return json_response(describe(replace(self._counter(read_file(file)), source=name), file))
         except (ImageError, DataError) as error:
             return RefusalError(422, str(error), source=name).response()
-
-
-def _release_memory() -> None:
-    """glibc keeps what a thread has freed, which after a few large photos is gigabytes."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
 
 
 def _viewed(result: Result, file: IO[bytes]) -> dict[str, Any]:
