@@ -19,7 +19,7 @@ class DepthLarge(StrEnum):
 
 
 ModelOption = Annotated[
-    str, typer.Option("--model", metavar="NAME|PATH", help="A bundled model's name, or a model of your own.")
+    str, typer.Option("--model", metavar="NAME|PATH", help="default, fast, or a model of your own.")
 ]
 DeviceOption = Annotated[
     str, typer.Option("--device", metavar="DEVICE", help="cpu, or cuda with the train extra.")

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import socket
+import warnings
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -159,4 +160,5 @@ def _configure_ray_data() -> None:
     context.execution_options.preserve_order = True
     context.enable_progress_bars = False
     context.print_on_execution_start = False
+    warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # Nothing else limits the retries.
     logging.getLogger("ray.data").setLevel(logging.ERROR)

@@ -118,6 +118,8 @@ PRESETS = {
             _DEFAULT.network, backbone_widths=(24, 48, 96, 128), channels=48, near_levels=False, thrifty=True
         ),
         zooms=((0.1, 1.0, 1.0), (0.37, 0.65, 1.7), (0.4, 0.22, 0.65), (0.13, 1.7, 4.0)),
+        block_weight=0.8,
+        crowd_discount=0.6,
         learning_rate=4e-4,
         backbone_rate=4e-4,
         frozen_norms=True,
