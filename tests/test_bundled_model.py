@@ -10,11 +10,19 @@ from nearfar.counting.backends import BUNDLED
 from nearfar.datasets import load_dataset
 from nearfar.metrics import score
 from nearfar.models.weights import load_model
+from nearfar.training.recipe import preset
+
+WORST_MAE_AND_F1 = {"default": {"A": (65, 75), "B": (9, 78)}, "fast": {"A": (79, 73), "B": (8.05, 75)}}
+
+
+@pytest.fixture(scope="module", params=["default", "fast"])
+def name(request):
+    return request.param
 
 
 @pytest.fixture(scope="module")
-def counter():
-    return nearfar.CrowdCounter()
+def counter(name):
+    return nearfar.CrowdCounter(name)
 
 
 @pytest.mark.parametrize("size_hw", [(1, 1), (240, 320), (768, 1024), (2000, 3000)])
@@ -30,12 +38,14 @@ def test_a_portrait_has_one_mark_on_the_face(counter, factor):
     assert result.points / factor == pytest.approx(np.array([[265, 200]]), abs=70)
 
 
-def test_the_export_and_the_weights_describe_one_model(counter):
-    assert load_model(BUNDLED / "default.safetensors")[1] == counter.spec
+def test_the_export_and_the_weights_describe_one_model(name, counter):
+    assert load_model(BUNDLED / f"{name}.safetensors")[1] == counter.spec
+    assert counter.spec.network == preset(name).network
 
 
-@pytest.mark.parametrize(("part", "mae", "f1"), [("A", 65, 75), ("B", 9, 78)])
-def test_error_on_shanghaitech(counter, real_data, part, mae, f1):
+@pytest.mark.parametrize("part", "AB")
+def test_error_on_shanghaitech(name, counter, real_data, part):
+    mae, f1 = WORST_MAE_AND_F1[name][part]
     samples = load_dataset(real_data / "ShanghaiTech" / f"part_{part}_final", "test")
     results = list(counter.count_many(sample.image_path for sample in samples))
     figures = score([sample.points_xy for sample in samples], [result.points for result in results])
@@ -46,8 +56,8 @@ def test_error_on_shanghaitech(counter, real_data, part, mae, f1):
     assert 0.85 <= np.mean((low <= truths) & (truths <= high)) <= 0.95
 
 
-def test_int8_and_a_larger_copy_count_like_the_original(counter, real_data):
-    in_torch = nearfar.CrowdCounter(BUNDLED / "default.safetensors")
+def test_int8_and_a_larger_copy_count_like_the_original(name, counter, real_data):
+    in_torch = nearfar.CrowdCounter(BUNDLED / f"{name}.safetensors")
     samples = load_dataset(real_data / "ShanghaiTech", "val")[::11]
     images = [Image.open(sample.image_path) for sample in samples]
     counts = np.array([counter(image).count for image in images])

@@ -24,10 +24,10 @@ class Oracle:
     """Finds each bright disc, with its width."""
 
     def __init__(self, name="default"):
-        self.spec, self.calls = ModelSpec(tiny(name).network), 0
+        self.spec, self.calls, self.pixels = ModelSpec(tiny(name).network), 0, 0
 
     def __call__(self, images, _levels):
-        self.calls += 1
+        self.calls, self.pixels = self.calls + 1, self.pixels + images[..., 0].size
         bright = images[0, ..., 0] > 100
         labels, count = ndimage.label(bright)
         rows, columns = (side // CELL for side in bright.shape)
@@ -98,6 +98,16 @@ def test_the_shares_of_auto_zoom_add_up_to_1(near_and_far):
     assert min(share.min() for share in shares) >= -1e-6
     assert sum(share.mean() for share in shares) == pytest.approx(1, abs=0.01)
     assert total == pytest.approx(1, abs=0.25)  # resampling blurs the edge between two views
+
+
+def test_thrifty_zoom_looks_at_fewer_pixels_and_finds_the_same_heads(tmp_path):
+    points = [(x, y) for x in range(60, 1000, 150) for y in range(60, 700, 150)]
+    path, seen = scene(tmp_path / "a.png", points, (1024, 768), 5).image_path, {}
+    for name in ("default", "fast"):
+        backend = Oracle(name)
+        assert_finds(CrowdCounter(backend)(path), points, 2)
+        seen[name] = backend.pixels
+    assert seen["fast"] < seen["default"] / 2
 
 
 def test_an_empty_picture_has_nobody():

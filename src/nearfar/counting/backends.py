@@ -26,8 +26,8 @@ class Backend(Protocol):
 
 
 def callers(backend: Backend) -> int:
-    """How many threads keep a back end busy. One that batches their calls asks for more than two."""
-    return getattr(backend, "callers", 2)
+    """How many threads keep a back end busy: two in it while one prepares, unless it batches their calls."""
+    return getattr(backend, "callers", 3)
 
 
 def find_model(model: str | os.PathLike[str], suffixes: tuple[str, ...]) -> Path:

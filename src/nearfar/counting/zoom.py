@@ -19,7 +19,7 @@ STANDARD_PIXELS = 1024 * 768
 COARSE_VIEWS = 4
 """Views below the standard size. In the first, a head that fills half the picture is 30 pixels wide."""
 GLANCE = 2
-"""The view that is looked at first. Those before it are needed only for huge heads."""
+"""The view that is looked at first, or by a thrifty model the next. Those before are only for huge heads."""
 GREATEST_ZOOM = 3.0
 HUGE_ZOOM = 0.35
 """Where the standard view is smaller than this, the closer ones are halvings of the photo itself. They need
@@ -36,7 +36,7 @@ LEAST_SHARE = 0.05
 """A cell that passes on less than this asks for no closer view."""
 TRACE = 0.3
 """This much of a person is reason to look closer."""
-THRIFTY_NEAR_SIZE, THRIFTY_TRACE = 10.0, 3.0
+THRIFTY_NEAR_SIZE, THRIFTY_TRACE = 10.0, 4.0
 """A thrifty model makes do with smaller heads, and looks closer only where a few far ones gather."""
 THRONG = 25.0
 """Enlarging past the photo's own pixels pays only where this many small heads stand together."""
@@ -60,20 +60,20 @@ def survey(backend: Backend, image: Zoomable, greatest: float) -> Iterator[tuple
     """Views, each with the share of every cell that it counts. At any place the shares add up to 1."""
     steps = zooms(image.size, greatest)
     shapes = [grid_shape(view_size(image.size, zoom)) for zoom in steps]
-    glance = look(backend, image, np.ones(shapes[GLANCE], bool))
-    first = 0 if _may_hold_huge_heads(glance) else GLANCE
-    view = glance if first == GLANCE else look(backend, image, np.ones(shapes[first], bool))
+    thrifty, glances = backend.spec.network.thrifty, {}
+    for first in (GLANCE + 1, GLANCE, 0) if thrifty else (GLANCE, 0):
+        view = glances[first] = look(backend, image, np.ones(shapes[first], bool))
+        if not _may_hold_huge_heads(view, (3 if first > GLANCE else 2) * NEAR_SIZE):
+            break
     remaining = np.ones(shapes[first], np.float32)
     trusted = True
     for index, shape in enumerate(shapes[first + 1 :], first):
-        passed, worth = _unsettled(
-            view, remaining, steps[index], index < COARSE_VIEWS, backend.spec.network.thrifty
-        )
+        passed, worth = _unsettled(view, remaining, steps[index], index < COARSE_VIEWS, thrifty)
         unsettled = passed > LEAST_SHARE
         wanted = _on_grid(unsettled & worth if trusted else unsettled, shape)
         if not wanted.any():
             break
-        closer = glance if index + 1 == GLANCE else look(backend, image, wanted)
+        closer = glances.get(index + 1) or look(backend, image, wanted)
         before, after = _counts(view, closer, passed)
         # A fine, even crowd can pass for gravel at one zoom and not at another.
         lost = before > SURPRISE * after + MANY
@@ -104,10 +104,10 @@ def _is_sure(view: View) -> bool:
     return bool(np.count_nonzero(view.scores > 0.3) > 0.25 * view.maps["density"].sum())
 
 
-def _may_hold_huge_heads(view: View) -> bool:
+def _may_hold_huge_heads(view: View, size: float) -> bool:
     """A head that is far too large shows as a faint large one, or as nobody at all."""
     density = view.maps["density"]
-    large = density * (1 - _below(view.maps["log_size"], 2 * NEAR_SIZE))
+    large = density * (1 - _below(view.maps["log_size"], size))
     return bool(large.sum() > 0.1 or density.sum() < 5)
 
 
