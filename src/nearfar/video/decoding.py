@@ -14,7 +14,7 @@ class Decoder:
 
     def __init__(self, container: InputContainer) -> None:
         self._container, self.stream = container, video_stream(container)
-        self.stream.thread_type = "AUTO"
+        self.stream.thread_type = "SLICE"  # Threads for frames race with the flag that marks one damaged.
         self.start: float | None = None
         self.end = 0.0
         self.first_damage: float | None = None
