@@ -54,6 +54,16 @@ def test_a_huge_photo_is_seen_at_its_own_size_and_its_halvings(width, height):
     assert np.all((steps[1:] / steps[:-1] >= 1.4) & (steps[1:] / steps[:-1] <= 2.8))
 
 
+def test_a_huge_view_is_covered_once_by_windows_of_few_sizes():
+    wanted = np.random.default_rng(0).random((768, 1024)) < 2e-4
+    covered, sizes = np.zeros(wanted.shape, int), set()
+    for window, core in tiles(wanted):
+        covered[core.slices(8)] += 1
+        sizes |= {window.right - window.left, window.bottom - window.top}
+    assert covered.max() == covered[wanted].min() == 1
+    assert sizes <= {256, 512, 768, 1024}
+
+
 def test_a_slight_stretch_moves_no_pixel_by_more_than_half_of_one():
     rows = np.broadcast_to((np.arange(2160) % 256).astype(np.uint8)[:, None, None], (2160, 64, 3))
     window = Zoomable(Image.fromarray(rows)).window((64, 2176), Box(0, 1056, 64, 1216))

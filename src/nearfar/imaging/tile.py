@@ -18,6 +18,8 @@ MARGIN = 32
 """Context around that part."""
 WINDOW_STEPS = (256, 64)
 """Windows come in few widths and heights, since a back end prepares anew for each size that it meets."""
+HUGE_VIEW, HUGE_VIEW_CORE, HUGE_VIEW_STEPS = 9_000_000, 960, (256, 256)
+"""A view of more pixels has smaller windows, of fewer sizes still: each size costs the back end megabytes."""
 LEAST_SAVING = 32_768
 """A tile is cut in two if that saves this many pixels, which is more than another call costs."""
 SLIGHT = 0.015
@@ -61,30 +63,31 @@ def tiles(wanted: NDArray[np.bool_]) -> Iterator[Tile]:
     blocks = wanted
     for _ in range(2):
         blocks = np.asarray(blocks.reshape(-1, side, blocks.shape[1]).any(axis=1)).T
-    for rows, columns in itertools.product(_spans(height), _spans(width)):
-        yield from _tiles_in(blocks, Box(columns[0], rows[0], columns[1], rows[1]))
+    core, steps = (HUGE_VIEW_CORE, HUGE_VIEW_STEPS) if height * width > HUGE_VIEW else (CORE, WINDOW_STEPS)
+    for rows, columns in itertools.product(_spans(height, core), _spans(width, core)):
+        yield from _tiles_in(blocks, Box(columns[0], rows[0], columns[1], rows[1]), steps)
 
 
-def _tiles_in(blocks: NDArray[np.bool_], area: Box) -> Iterator[Tile]:
+def _tiles_in(blocks: NDArray[np.bool_], area: Box, steps: Span) -> Iterator[Tile]:
     """One tile around the wanted blocks of `area`, unless cutting it in two leaves less to look at."""
     inside = blocks[area.slices(INPUT_MULTIPLE)]
     if not inside.any():
         return
     height, width = (side * INPUT_MULTIPLE for side in blocks.shape)
-    across = _window_and_core(np.asarray(inside.any(axis=0)), area[::2], width, WINDOW_STEPS[0])
-    down = _window_and_core(np.asarray(inside.any(axis=1)), area[1::2], height, WINDOW_STEPS[1])
+    across = _window_and_core(np.asarray(inside.any(axis=0)), area[::2], width, steps[0])
+    down = _window_and_core(np.asarray(inside.any(axis=1)), area[1::2], height, steps[1])
     tile = Tile(*(Box(x0, y0, x1, y1) for (x0, x1), (y0, y1) in zip(across, down, strict=True)))
     pixels = (tile.window.right - tile.window.left) * (tile.window.bottom - tile.window.top)
     if pixels > 2 * LEAST_SAVING and not inside.all():
-        by_rows, row = _best_cut(inside, WINDOW_STEPS)
-        by_columns, column = _best_cut(inside.T, WINDOW_STEPS[::-1])
+        by_rows, row = _best_cut(inside, steps)
+        by_columns, column = _best_cut(inside.T, steps[::-1])
         if min(by_rows, by_columns) <= pixels - LEAST_SAVING:
             if by_rows <= by_columns:
                 halves = area._replace(bottom=area.top + row), area._replace(top=area.top + row)
             else:
                 halves = area._replace(right=area.left + column), area._replace(left=area.left + column)
             for half in halves:
-                yield from _tiles_in(blocks, half)
+                yield from _tiles_in(blocks, half, steps)
             return
     yield tile
 
@@ -110,8 +113,8 @@ def _best_cut(blocks: NDArray[np.bool_], steps: Span) -> tuple[float, int]:
     return float(pixels[best]), int(rows[best] + rows[best + 1] + 1) // 2 * INPUT_MULTIPLE
 
 
-def _spans(length: int) -> list[Span]:
-    edges = np.linspace(0, length // INPUT_MULTIPLE, math.ceil(length / CORE) + 1).round() * INPUT_MULTIPLE
+def _spans(length: int, core: int) -> list[Span]:
+    edges = np.linspace(0, length // INPUT_MULTIPLE, math.ceil(length / core) + 1).round() * INPUT_MULTIPLE
     return list(itertools.pairwise(edges.astype(int).tolist()))
 
 
