@@ -8,10 +8,10 @@ import warnings
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from nearfar.core.errors import NearfarError, UsageError
+from nearfar.core.extras import require_extra
 from nearfar.jobs.job import Job, Record, Task
 
 if TYPE_CHECKING:
@@ -102,8 +102,7 @@ class _Worker:
 @contextmanager
 def connect(address: str) -> Iterator[Cluster]:
     """Join the cluster whose head is at HOST:PORT, or with "local" start a private one on this machine."""
-    if find_spec("ray") is None:
-        raise UsageError("--cluster needs the cluster extra: in nearfar's folder, pip install '.[cluster]'")
+    require_extra("cluster", "--cluster", "ray")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if address == "local" or address.startswith(_THIS_MACHINE):
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On any system, this keeps Ray on loopback.
