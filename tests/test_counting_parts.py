@@ -15,7 +15,7 @@ from nearfar.core.threads import in_order
 from nearfar.counting import batching
 from nearfar.counting.smoothing import nearby
 from nearfar.counting.suppression import leaders
-from nearfar.counting.zoom import COARSE_VIEWS, zooms
+from nearfar.counting.zoom import COARSE_VIEWS, THOROUGH, THRIFTY, zooms
 from nearfar.imaging.tile import Box, Zoomable, tiles
 
 
@@ -48,14 +48,28 @@ def test_two_far_corners_do_not_cost_the_ground_between_them():
 
 @given(st.integers(3000, 20_000), st.integers(2200, 20_000))
 def test_a_huge_photo_is_seen_at_its_own_size_and_its_halvings(width, height):
-    steps = np.array(zooms((width, height), np.inf))
+    steps = np.array(zooms((width, height), np.inf, THOROUGH))
     assert 1 in steps
     assert (np.log2(steps[COARSE_VIEWS + 1 :]) % 1 == 0).all()
     assert np.all((steps[1:] / steps[:-1] >= 1.4) & (steps[1:] / steps[:-1] <= 2.8))
 
 
+@given(st.integers(1024, 20_000), st.integers(768, 20_000))
+def test_thrifty_zoom_shrinks_only_by_halving_and_searches_at_one_half(width, height):
+    steps = np.array(zooms((width, height), np.inf, THRIFTY))
+    assert {0.5, 1} <= set(steps)
+    assert (np.log2(steps[steps < 1]) % 1 == 0).all()
+    assert np.all((steps[1:] / steps[:-1] >= 1.5) & (steps[1:] / steps[:-1] <= 4))
+
+
+def test_a_whole_view_costs_only_its_margins():
+    windows = [window for window, _ in tiles(np.ones((96, 320), bool))]
+    assert windows == [(0, 0, 1312, 768), (1248, 0, 2560, 768)]
+
+
 def test_a_huge_view_is_covered_once_by_windows_of_few_sizes():
     wanted = np.random.default_rng(0).random((768, 1024)) < 2e-4
+    wanted[300:500, 300:500] = True
     covered, sizes = np.zeros(wanted.shape, int), set()
     for window, core in tiles(wanted):
         covered[core.slices(8)] += 1

@@ -214,3 +214,22 @@ def test_threads_get_what_a_lone_caller_gets(exported):
     with ThreadPoolExecutor(3) as pool:
         for expected, found in zip(alone, pool.map(backend, batches, [None] * 8), strict=True):
             np.testing.assert_array_equal(found["density"], expected["density"])
+
+
+def test_the_commonest_shape_gets_the_same_answer_from_its_own_copy(exported):
+    backend, usual, other = OpenVinoBackend(exported), pictures(1, 64, 96), pictures(1, 32, 64)
+    first = backend(usual, None)["density"], backend(other, None)["density"]
+    for _ in range(openvino_backend.USUAL_AFTER):
+        backend(usual, None)
+    np.testing.assert_array_equal(backend(other, None)["density"], first[1])
+    np.testing.assert_array_equal(backend(usual, None)["density"], first[0])
+    assert set(backend._models) == {(1, False), (1, True)}
+
+
+def test_overlapping_threads_leave_a_lone_caller_every_core(exported):
+    backend, images = OpenVinoBackend(exported), pictures(1, 32, 32)
+    with backend._request(images.shape), ThreadPoolExecutor(1) as pool:
+        pool.submit(backend, images, None).result()
+    backend(images, None)
+    assert set(backend._models) == {(1, False), (2, False)}
+    assert set(backend._caller.requests) == {(1, False)}

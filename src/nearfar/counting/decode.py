@@ -53,7 +53,7 @@ def by_density(
     for view, share in views:
         density = view.maps["density"] * np.float32(calibration.count_scale)
         doubt += float((view.maps["doubt"] * share).sum())
-        share = share * (nearby(density, 2) / FAINT - 0.5).clip(0, 1)  # noqa: PLW2901
+        share = share * (view.people_nearby * (calibration.count_scale / FAINT) - 0.5).clip(0, 1)  # noqa: PLW2901
         counted = (density * share).ravel()
         cells = np.flatnonzero(counted > 1e-5)
         centres = (np.stack(np.unravel_index(cells, share.shape)[::-1], axis=1) + 0.5) * CELL * view.pixel_wh

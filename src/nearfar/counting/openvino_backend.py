@@ -6,6 +6,7 @@ import math
 import os
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +27,9 @@ SETTINGS = {
 }
 BUSY_SECONDS = 0.3
 CACHED_MODELS = 4
+USUAL_AFTER, USUAL_PIXELS = 16, 400_000
+"""A change of shape costs OpenVINO a millisecond, which counts on small views. The commonest shape up to this
+size gets a copy of the model to itself, once it has come this often."""
 
 
 class Inputs(NamedTuple):
@@ -33,6 +37,14 @@ class Inputs(NamedTuple):
 
     images: NDArray[np.uint8]
     levels: NDArray[np.uint8] | None
+
+
+class _Caller(threading.local):
+    """What each calling thread has to itself."""
+
+    def __init__(self) -> None:
+        self.requests: dict[tuple[int, bool], Any] = {}
+        self.busy_until = -math.inf
 
 
 class OpenVinoBackend:
@@ -45,39 +57,41 @@ class OpenVinoBackend:
             self.spec, self._compiled = _load_cached(self._core, source)
         else:
             self.spec, self._compiled = _compile(self._core, source, "the export")
-        self._models: dict[int, Any] = {}
-        self._thread, self._lock = threading.local(), threading.Lock()
-        self._running, self._busy_until = 0, -math.inf
-        self._names = [output.any_name for output in self._model(streams=1).outputs]
+        self._models: dict[tuple[int, bool], Any] = {}
+        self._shapes: Counter[tuple[int, ...]] = Counter()
+        self._caller, self._lock, self._running = _Caller(), threading.Lock(), 0
+        self._names = [output.any_name for output in self._model(streams=1, usual=False).outputs]
         # The first read of a tensor sets up OpenVINO's link to NumPy, and deadlocks if two threads race.
         _ = openvino.Tensor(openvino.Type.u8, [1]).data
 
     def __call__(
         self, images: NDArray[np.uint8], levels: NDArray[np.uint8] | None
     ) -> dict[str, NDArray[np.float32]]:
-        with self._request() as request:
+        with self._request(images.shape) as request:
             outputs = request.infer([images] if levels is None else [images, levels], share_inputs=True)
         return dict(zip(self._names, outputs.values(), strict=True))
 
-    def _model(self, streams: int) -> Any:
-        if streams not in self._models:
+    def _model(self, streams: int, usual: bool) -> Any:
+        if (streams, usual) not in self._models:
             settings = SETTINGS | {"NUM_STREAMS": str(streams)}
-            self._models[streams] = self._core.import_model(self._compiled, "CPU", settings)
-        return self._models[streams]
+            self._models[streams, usual] = self._core.import_model(self._compiled, "CPU", settings)
+        return self._models[streams, usual]
 
     @contextlib.contextmanager
-    def _request(self) -> Iterator[Any]:
-        """This thread's request, on two streams if calls have overlapped lately, and otherwise on one."""
+    def _request(self, shape: tuple[int, ...]) -> Iterator[Any]:
+        """This thread's request, on two streams if it has met other calls lately, and otherwise on one."""
+        caller = self._caller
         with self._lock:
             if self._running:
-                self._busy_until = time.monotonic() + BUSY_SECONDS
-            streams = 2 if time.monotonic() < self._busy_until else 1
-            if getattr(self._thread, "streams", None) != streams:
-                self._thread.request = self._model(streams).create_infer_request()
-                self._thread.streams = streams
+                caller.busy_until = time.monotonic() + BUSY_SECONDS
+            streams = 2 if time.monotonic() < caller.busy_until else 1
+            self._shapes[shape] += math.prod(shape[:3]) <= USUAL_PIXELS
+            kind = streams, self._shapes[shape] >= max(USUAL_AFTER, *self._shapes.values())
+            if kind not in caller.requests:
+                caller.requests[kind] = self._model(*kind).create_infer_request()
             self._running += 1
         try:
-            yield self._thread.request
+            yield caller.requests[kind]
         finally:
             with self._lock:
                 self._running -= 1

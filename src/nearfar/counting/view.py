@@ -1,6 +1,7 @@
 """The network's answer for an image at one zoom, put together from tiles."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +10,14 @@ from nearfar.core.errors import ModelError
 from nearfar.core.spec import ANCHORS_PER_SIDE, CELL
 from nearfar.core.threads import in_order
 from nearfar.counting.backends import Backend, callers
+from nearfar.counting.smoothing import nearby
 from nearfar.imaging.tile import Tile, Zoomable, tiles
 
 LEAST_SCORE = 0.02
 """Anchors below this are dropped at once, so that memory follows the crowd and not the pixels."""
+
+SIDE_BY_SIDE = 1_000_000
+"""Fewer pixels do not repay the start of threads, and of a second stream in the back end."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +38,20 @@ class View:
     def zoom(self) -> float:
         return float(self.pixel_wh.prod() ** -0.5)
 
+    @cached_property
+    def people_nearby(self) -> NDArray[np.float32]:
+        """The density, summed over about a head's neighbourhood of each cell."""
+        return nearby(self.maps["density"], 2)
+
 
 def grid_shape(view_wh: tuple[int, int]) -> tuple[int, int]:
     return view_wh[1] // CELL, view_wh[0] // CELL
+
+
+def _splits(work: list[Tile]) -> bool:
+    """Whether tiles side by side, on half of the cores each, end sooner than one after another."""
+    pixels = [tile.window.pixels for tile in work]
+    return sum(pixels) > max(SIDE_BY_SIDE, 1.8 * max(pixels))
 
 
 def look(
@@ -52,19 +68,19 @@ def look(
         own_levels = None if levels is None else np.ascontiguousarray(levels[tile.window.slices(CELL)][None])
         return tile, backend(image.window(view_wh, tile.window)[None], own_levels)
 
-    work = list(tiles(wanted))
-    for (window, core), outputs in in_order(run, work, callers(backend)) if len(work) > 3 else map(run, work):
+    work = sorted(tiles(wanted), key=lambda tile: -tile.window.pixels)  # so that no large one runs on alone
+    for (window, core), outputs in in_order(run, work, callers(backend)) if _splits(work) else map(run, work):
         seen[core.slices(CELL)] = True
         anchors = core.slices(CELL // ANCHORS_PER_SIDE, window)
         tile_scores, tile_points = outputs.pop("scores")[0][anchors], outputs.pop("points")[0][anchors]
-        y, x = np.nonzero(tile_scores > LEAST_SCORE)
+        y, x = np.divmod(np.flatnonzero(tile_scores > LEAST_SCORE), tile_scores.shape[1])
         points.append(tile_points[y, x] + np.array(window[:2], np.float32))
         scores.append(tile_scores[y, x])
         cells.append(
             (core.top // CELL + y // ANCHORS_PER_SIDE) * columns + core.left // CELL + x // ANCHORS_PER_SIDE
         )
         for name, values in outputs.items():
-            if not abs(values.mean()) < CELL**2:  # NaN, or more people than pixels
+            if not abs(values.sum()) < CELL**2 * values.size:  # NaN, or more people than pixels
                 raise ModelError(
                     f"the model's {name} is out of range: it is damaged, or its training diverged"
                 )

@@ -1,11 +1,12 @@
 """Automatic zoom: look coarsely first, count near heads there, and spend pixels only on far ones.
 
 Views double in size from one to the next. Their sizes follow the picture's shape and not its pixels, so a
-photo that was saved larger gets the same views.
+photo that was saved larger gets the same views, except from a thrifty model.
 """
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,14 +19,12 @@ from nearfar.imaging.tile import Zoomable, resized, view_size
 STANDARD_PIXELS = 1024 * 768
 COARSE_VIEWS = 4
 """Views below the standard size. In the first, a head that fills half the picture is 30 pixels wide."""
-GLANCE = 2
-"""The view that is looked at first, or by a thrifty model the next. Those before are only for huge heads."""
+GLANCES = ((3, 48.0), (2, 32.0), (0, math.inf))
+"""The views to begin with, each with the head width that is huge in it. A sign of one calls for the next."""
 GREATEST_ZOOM = 3.0
 HUGE_ZOOM = 0.35
 """Where the standard view is smaller than this, the closer ones are halvings of the photo itself. They need
 no resampling, and the one that shows every pixel is no larger than the photo."""
-NEAR_SIZE = 16.0
-"""A coarse view counts the heads that are at least this wide in it."""
 CLEAR_SIZE = 12.0
 """From the standard view on, heads of this width gain nothing from a closer look."""
 SEARCH_ZOOM = 0.45
@@ -34,41 +33,62 @@ SHARP_ZOOM = 0.75
 """From this zoom on, a closer view shows hardly any more of the photo's pixels."""
 LEAST_SHARE = 0.05
 """A cell that passes on less than this asks for no closer view."""
-TRACE = 0.3
-"""This much of a person is reason to look closer."""
-THRIFTY_NEAR_SIZE, THRIFTY_TRACE = 10.0, 4.0
-"""A thrifty model makes do with smaller heads, and looks closer only where a few far ones gather."""
-THRONG = 25.0
-"""Enlarging past the photo's own pixels pays only where this many small heads stand together."""
 SURPRISE, FEW, MANY = 1.5, 25, 200
 """Where two views differ by this factor, and by FEW gained or MANY lost, one is blind to a crowd. The whole
 picture is then searched at the next zoom, except that an enlargement that loses a crowd is set aside."""
 
 
-def zooms(size_wh: tuple[int, int], greatest: float) -> list[float]:
+class Habits(NamedTuple):
+    """How readily a model takes another view."""
+
+    huge_trace: float
+    """This much of a person is a sign of huge heads."""
+    near_size: float
+    """A coarse view counts the heads that are at least this wide in it."""
+    trace: float
+    """This many small heads together are reason to look closer."""
+    throng: float
+    """Enlarging past the photo's own pixels pays only where this many small heads stand together."""
+    halvings: bool
+    """Shrink a photo only by halving it, which is quick, though its views then depend on its pixels."""
+
+
+THOROUGH = Habits(huge_trace=0.1, near_size=16, trace=0.7, throng=25, halvings=False)
+THRIFTY = Habits(huge_trace=0.5, near_size=10, trace=4, throng=110, halvings=True)
+
+
+def zooms(size_wh: tuple[int, int], greatest: float, habits: Habits) -> list[float]:
     """Rising zooms, with the standard view, or the closest that is allowed, at index COARSE_VIEWS."""
     standard = math.sqrt(STANDARD_PIXELS / (size_wh[0] * size_wh[1]))
+    if habits.halvings and standard < 1:
+        standard = 2 ** round(math.log2(standard))
     greatest = min(greatest, GREATEST_ZOOM)
     steps = [min(standard, greatest) / 2**step for step in range(COARSE_VIEWS, -1, -1)]
     while 1.5 * steps[-1] < greatest:
         closer = 2 * steps[-1] if steps[-1] > HUGE_ZOOM else 2 ** math.ceil(math.log2(1.4 * steps[-1]))
         steps.append(min(closer, greatest))
+    if habits.halvings and 1 / 4 in steps[COARSE_VIEWS:-1]:
+        steps.remove(1 / 4)  # nearly all that it would see is searched again at 1 / 2
     return steps
 
 
 def survey(backend: Backend, image: Zoomable, greatest: float) -> Iterator[tuple[View, NDArray[np.float32]]]:
     """Views, each with the share of every cell that it counts. At any place the shares add up to 1."""
-    steps = zooms(image.size, greatest)
+    habits = THRIFTY if backend.spec.network.thrifty else THOROUGH
+    steps = zooms(image.size, greatest, habits)
     shapes = [grid_shape(view_size(image.size, zoom)) for zoom in steps]
-    thrifty, glances = backend.spec.network.thrifty, {}
-    for first in (GLANCE + 1, GLANCE, 0) if thrifty else (GLANCE, 0):
+    glances = {}
+    for first, huge_size in GLANCES:
         view = glances[first] = look(backend, image, np.ones(shapes[first], bool))
-        if not _may_hold_huge_heads(view, (3 if first > GLANCE else 2) * NEAR_SIZE):
+        if not _may_hold_huge_heads(view, huge_size, habits.huge_trace):
             break
     remaining = np.ones(shapes[first], np.float32)
     trusted = True
     for index, shape in enumerate(shapes[first + 1 :], first):
-        passed, worth = _unsettled(view, remaining, steps[index], index < COARSE_VIEWS, thrifty)
+        small, worth = _small_heads(view, steps[index], index < COARSE_VIEWS, habits)
+        if trusted and not worth.any():
+            break
+        passed = remaining * (1 - _settled(view, small))
         unsettled = passed > LEAST_SHARE
         wanted = _on_grid(unsettled & worth if trusted else unsettled, shape)
         if not wanted.any():
@@ -104,29 +124,31 @@ def _is_sure(view: View) -> bool:
     return bool(np.count_nonzero(view.scores > 0.3) > 0.25 * view.maps["density"].sum())
 
 
-def _may_hold_huge_heads(view: View, size: float) -> bool:
+def _may_hold_huge_heads(view: View, size: float, trace: float) -> bool:
     """A head that is far too large shows as a faint large one, or as nobody at all."""
     density = view.maps["density"]
     large = density * (1 - _below(view.maps["log_size"], size))
-    return bool(large.sum() > 0.1 or density.sum() < 5)
+    return bool(large.sum() > trace or density.sum() < 5)
 
 
-def _unsettled(
-    view: View, remaining: NDArray[np.float32], zoom: float, coarse: bool, thrifty: bool
+def _small_heads(
+    view: View, zoom: float, coarse: bool, habits: Habits
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-    """The share of each cell that a closer view would count better, and where the heads justify one."""
-    density = view.maps["density"]
-    near_size, trace = (THRIFTY_NEAR_SIZE, THRIFTY_TRACE) if thrifty else (NEAR_SIZE, TRACE)
-    small = density * _below(view.maps["log_size"], near_size if coarse else CLEAR_SIZE)
-    large_nearby, small_nearby = nearby(density - small, 2), nearby(small, 2)
-    settled = ((large_nearby / (large_nearby + small_nearby + 0.1) - 0.35) / 0.3).clip(0, 1)
-    passed = remaining * (1 - settled)
-    worth = np.ones(passed.shape, bool)
-    if zoom >= SEARCH_ZOOM:
-        worth &= small_nearby > trace
+    """The density of the heads that a closer view would count better, and where they justify one."""
+    size = habits.near_size if coarse else CLEAR_SIZE
+    small = view.maps["density"] * _below(view.maps["log_size"], size)
+    worth = np.ones(small.shape, bool)
     if zoom >= SHARP_ZOOM and not coarse:
-        worth &= nearby(small, 5) > THRONG
-    return passed, worth
+        worth &= nearby(small, 5) > habits.throng
+    if zoom >= SEARCH_ZOOM and worth.any():
+        worth &= nearby(small, 2) > habits.trace
+    return small, worth
+
+
+def _settled(view: View, small: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The share of each cell that this view keeps, since large heads prevail there."""
+    large = nearby(view.maps["density"] - small, 2)
+    return ((large / (view.people_nearby + 0.1) - 0.35) / 0.3).clip(0, 1)
 
 
 def _below(log_size: NDArray[np.float32], size: float) -> NDArray[np.float32]:

@@ -19,7 +19,8 @@ MARGIN = 32
 WINDOW_STEPS = (256, 64)
 """Windows come in few widths and heights, since a back end prepares anew for each size that it meets."""
 HUGE_VIEW, HUGE_VIEW_CORE, HUGE_VIEW_STEPS = 9_000_000, 960, (256, 256)
-"""A view of more pixels has smaller windows, of fewer sizes still: each size costs the back end megabytes."""
+"""A larger view, with a quarter of this many pixels wanted, has smaller windows of fewer sizes still: each
+size costs the back end megabytes."""
 LEAST_SAVING = 32_768
 """A tile is cut in two if that saves this many pixels, which is more than another call costs."""
 SLIGHT = 0.015
@@ -33,6 +34,10 @@ class Box(NamedTuple):
     top: int
     right: int
     bottom: int
+
+    @property
+    def pixels(self) -> int:
+        return (self.right - self.left) * (self.bottom - self.top)
 
     def slices(self, unit: int, origin: "Box | None" = None) -> tuple[slice, slice]:
         """Rows and columns in a grid of `unit` pixels that starts at the corner of `origin`."""
@@ -63,9 +68,20 @@ def tiles(wanted: NDArray[np.bool_]) -> Iterator[Tile]:
     blocks = wanted
     for _ in range(2):
         blocks = np.asarray(blocks.reshape(-1, side, blocks.shape[1]).any(axis=1)).T
-    core, steps = (HUGE_VIEW_CORE, HUGE_VIEW_STEPS) if height * width > HUGE_VIEW else (CORE, WINDOW_STEPS)
+    huge = height * width > HUGE_VIEW and np.count_nonzero(wanted) * CELL**2 > HUGE_VIEW / 4
+    core, steps = (HUGE_VIEW_CORE, HUGE_VIEW_STEPS) if huge else (CORE, WINDOW_STEPS)
     for rows, columns in itertools.product(_spans(height, core), _spans(width, core)):
-        yield from _tiles_in(blocks, Box(columns[0], rows[0], columns[1], rows[1]), steps)
+        area = Box(columns[0], rows[0], columns[1], rows[1])
+        for tile in _tiles_in(blocks, area, steps):
+            # A view has few whole areas, so their windows need no rounding.
+            yield Tile(_with_margin(area, width, height), area) if tile.core == area and not huge else tile
+
+
+def _with_margin(box: Box, width: int, height: int) -> Box:
+    left, top, right, bottom = box
+    return Box(
+        max(left - MARGIN, 0), max(top - MARGIN, 0), min(right + MARGIN, width), min(bottom + MARGIN, height)
+    )
 
 
 def _tiles_in(blocks: NDArray[np.bool_], area: Box, steps: Span) -> Iterator[Tile]:
@@ -77,7 +93,7 @@ def _tiles_in(blocks: NDArray[np.bool_], area: Box, steps: Span) -> Iterator[Til
     across = _window_and_core(np.asarray(inside.any(axis=0)), area[::2], width, steps[0])
     down = _window_and_core(np.asarray(inside.any(axis=1)), area[1::2], height, steps[1])
     tile = Tile(*(Box(x0, y0, x1, y1) for (x0, x1), (y0, y1) in zip(across, down, strict=True)))
-    pixels = (tile.window.right - tile.window.left) * (tile.window.bottom - tile.window.top)
+    pixels = tile.window.pixels
     if pixels > 2 * LEAST_SAVING and not inside.all():
         by_rows, row = _best_cut(inside, steps)
         by_columns, column = _best_cut(inside.T, steps[::-1])
@@ -114,8 +130,9 @@ def _best_cut(blocks: NDArray[np.bool_], steps: Span) -> tuple[float, int]:
 
 
 def _spans(length: int, core: int) -> list[Span]:
-    edges = np.linspace(0, length // INPUT_MULTIPLE, math.ceil(length / core) + 1).round() * INPUT_MULTIPLE
-    return list(itertools.pairwise(edges.astype(int).tolist()))
+    parts = math.ceil(length / core)
+    edges = (round(length // INPUT_MULTIPLE / parts * part) * INPUT_MULTIPLE for part in range(parts + 1))
+    return list(itertools.pairwise(edges))
 
 
 def _window_and_core(wanted: NDArray[np.bool_], span: Span, length: int, step: int) -> tuple[Span, Span]:
