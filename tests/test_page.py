@@ -219,6 +219,48 @@ def test_edits_survive_a_lost_server_and_a_reload(page):
     assert asked == ["confirm", "beforeunload"]
 
 
+def as_a_later_release(page):
+    """The same model then finds ten dots fewer, in another order."""
+    answer = page.request.post(f"{page.url.split('#')[0]}api/view", multipart={"image": PHOTO}).json()
+    answer["view"] |= {key: answer["view"][key][:9:-1] for key in ("points", "radii")}
+    answer["entry"]["count"] -= 10
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.route("**/api/view", lambda route: route.fulfill(json=answer))
+    page.reload()
+    upload(page, PHOTO)
+
+
+def add_one_and_remove_two(page):
+    upload(page, PHOTO)
+    press(page, "Add")
+    click(page, (400, 50))
+    press(page, "Remove")
+    click(page, (420, 320), (460, 320))
+    shows(page, 239)
+    settle(page)
+
+
+def test_edits_keep_their_dots_through_an_upgrade(page, tmp_path):
+    add_one_and_remove_two(page)
+    labels = download(page, "Labels", tmp_path).read_text()
+    as_a_later_release(page)
+    shows(page, 239)
+    assert download(page, "Labels", tmp_path).read_text() == labels
+
+
+def test_edits_of_format_1_come_back_without_removing_other_dots(page):
+    add_one_and_remove_two(page)
+    page.evaluate("""() => {
+        const [[key, kept]] = Object.entries(localStorage);
+        localStorage.clear();
+        const { state } = JSON.parse(kept);
+        localStorage.setItem(`${key.replace("edits-2", "edits-1")} 240`, JSON.stringify(state));
+    }""")
+    as_a_later_release(page)
+    expect(page.locator("#toast")).to_contain_text("except removals")
+    shows(page, 231)
+
+
 def test_a_phone_with_a_token(browser):
     phone = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touch": True}
     with (

@@ -65,7 +65,8 @@ export async function downloadReport(photos) {
     };
     return [element("entry", photo.reviewed), element("view", view)];
   });
-  const method = { ...done[0].info.method, made: new Date().toISOString() };
+  const versions = new Set(done.map((photo) => photo.version ?? photo.info.method.version));
+  const method = { ...done[0].info.method, version: [...versions].join(", "), made: new Date().toISOString() };
   save(
     done.length > 1 ? "report.html" : `${stemOf(done[0])}-report.html`,
     shell,

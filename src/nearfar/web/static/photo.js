@@ -1,6 +1,7 @@
 // One photo and what its user has done to it. Every figure comes from the server, which keeps nothing.
-import { asJson, ask, toast } from "./api.js";
+import { asJson, ask } from "./api.js";
 import { dotsOf } from "./dots.js";
+import { restore, store } from "./storage.js";
 
 const UNDO_STEPS = 1000;
 const NO_SCENE = { zones: [], ignore: [], ground: { points: [] } };
@@ -29,6 +30,7 @@ export class Photo {
       Object.assign(this, {
         entry: { ...entry, source: this.file.name },
         view,
+        version: this.info.method.version,
         size: [entry.width, entry.height],
       });
       const seed = crypto.getRandomValues(new Uint32Array(1))[0];
@@ -40,7 +42,7 @@ export class Photo {
         seed,
         checked: null,
       };
-      this.state = this.downloaded = this.restored() ?? this.fresh;
+      this.state = this.downloaded = restore(this) ?? this.fresh;
       await this.measure();
     } catch (error) {
       this.entry.error = error.message;
@@ -82,7 +84,7 @@ export class Photo {
 
   become(state) {
     this.state = state;
-    this.store();
+    store(this);
     this.onChange(this);
     this.measure();
   }
@@ -155,31 +157,5 @@ export class Photo {
   /** The entry as it stands after the corrections. */
   get reviewed() {
     return { ...this.entry, ...this.figures };
-  }
-
-  // Edits outlive the tab in the browser's own storage, under the hashes of the photo and the model.
-  get storageKey() {
-    const { model_sha256, zoom } = this.info.method;
-    return ["nearfar-edits-1", this.entry.sha256, model_sha256, zoom, this.entry.count].join(" ");
-  }
-
-  store() {
-    try {
-      if (this.hasEdits) localStorage.setItem(this.storageKey, JSON.stringify(this.state));
-      else localStorage.removeItem(this.storageKey);
-    } catch {
-      if (!this.warned) toast("This browser cannot keep your edits. Download them before you leave.");
-      this.warned = true;
-    }
-  }
-
-  restored() {
-    try {
-      const state = JSON.parse(localStorage.getItem(this.storageKey));
-      if (state) toast(`Your earlier edits to ${this.file.name} are back.`);
-      return state;
-    } catch {
-      return null;
-    }
   }
 }
