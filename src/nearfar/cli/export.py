@@ -8,8 +8,8 @@ import typer
 
 from nearfar.cli import options
 from nearfar.cli.messages import say
-from nearfar.cli.training_support import needs_train_extra
 from nearfar.core.errors import UsageError
+from nearfar.core.extras import importing_extra
 
 
 def export(
@@ -43,7 +43,7 @@ def export(
         raise UsageError(f"--out takes a file whose name ends in {EXPORT}, not {out}")
     folders = [*(data or ()), *(more_data or ())]
     samples = [sample for folder in folders for sample in load_dataset(folder, "train", fold)]
-    with needs_train_extra():
+    with importing_extra("train", "nearfar export"):
         from nearfar.training.export import export_model
 
     say(f"Exporting {weights}")

@@ -7,7 +7,8 @@ import typer
 
 from nearfar.cli import options
 from nearfar.cli.messages import say
-from nearfar.cli.training_support import ConfigOption, SetOption, needs_train_extra, parse_settings
+from nearfar.cli.training_support import ConfigOption, SetOption, parse_settings
+from nearfar.core.extras import importing_extra
 
 
 def tables(
@@ -28,7 +29,7 @@ def tables(
     """Reproduce the paper's tables at a given budget. Run it again to resume."""
     from nearfar.datasets import find_parts
 
-    with needs_train_extra():
+    with importing_extra("train", "nearfar tables"):
         from nearfar.training.arms import plan, run_arms
         from nearfar.training.tables import markdown
 

@@ -1,4 +1,4 @@
-"""What the commands that need torch share: settings, progress, and a word on the missing extra."""
+"""What the commands that need torch share: settings and progress."""
 
 import sys
 import time
@@ -12,10 +12,7 @@ import typer
 from nearfar.cli.messages import say
 from nearfar.cli.progress import LOG_EVERY_SECONDS
 from nearfar.core.errors import UsageError
-from nearfar.training.extra import needs_train_extra
 from nearfar.training.reports import Trained, Update
-
-__all__ = ["ConfigOption", "SetOption", "following", "needs_train_extra", "parse_settings", "summary"]
 
 ConfigOption = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Settings in YAML.")]
 SetOption = Annotated[
@@ -26,8 +23,7 @@ SetOption = Annotated[
 
 def parse_settings(config: Path | None, changes: list[str] | None) -> list[dict[str, Any]]:
     """The YAML file's settings, and then each `--set`, in the order in which they apply."""
-    with needs_train_extra():
-        import yaml
+    import yaml
 
     texts = [(str(config), config.read_bytes())] if config else []
     texts += [(f"--set {change}", change.replace("=", ": ", 1).encode()) for change in changes or ()]

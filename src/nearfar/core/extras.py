@@ -1,5 +1,7 @@
 """The message for a package that only an extra installs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 from nearfar.core.errors import UsageError
@@ -8,4 +10,17 @@ from nearfar.core.errors import UsageError
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
     """Raise UsageError unless these top-level modules are installed. Nothing is imported."""
     if not all(map(find_spec, modules)):
-        raise UsageError(f"{purpose} needs the {extra} extra: in nearfar's folder, pip install '.[{extra}]'")
+        raise _missing(extra, purpose)
+
+
+@contextmanager
+def importing_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turn an import that finds no module into the same UsageError."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise _missing(extra, purpose) from error
+
+
+def _missing(extra: str, purpose: str) -> UsageError:
+    return UsageError(f"{purpose} needs the {extra} extra: in nearfar's folder, pip install '.[{extra}]'")

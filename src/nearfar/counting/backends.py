@@ -7,7 +7,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from nearfar.core.errors import ModelError, UsageError
+from nearfar.core.errors import ModelError
+from nearfar.core.extras import importing_extra
 from nearfar.core.spec import ModelSpec
 
 BUNDLED = Path(__file__).parent / "weights"
@@ -55,10 +56,6 @@ def load_backend(model: str | os.PathLike[str], device: str) -> Backend:
         from nearfar.counting.openvino_backend import OpenVinoBackend
 
         return OpenVinoBackend(path)
-    try:
+    with importing_extra("train", f"running {path.name} on '{device}'"):
         from nearfar.models.backend import load_torch_backend
-    except ModuleNotFoundError as error:
-        raise UsageError(
-            f"running {path.name} on '{device}' needs {error.name}: install nearfar with its train extra"
-        ) from error
     return load_torch_backend(path, device)

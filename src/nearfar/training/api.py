@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from nearfar.core.extras import importing_extra
 from nearfar.core.settings import updated
 from nearfar.counting.backends import EXPORT, WEIGHTS, find_model
 from nearfar.counting.depth_maps import DepthSource
 from nearfar.datasets import load_dataset, load_negatives
 from nearfar.training.data_checks import data_warnings
-from nearfar.training.extra import needs_train_extra
 from nearfar.training.material import Material
 from nearfar.training.recipe import Recipe
 from nearfar.training.recipe import preset as named_preset
@@ -47,7 +47,7 @@ def train(
     The arguments are the options of `nearfar train`, with `start` for `--from`. `settings` holds what
     `--config` and `--set` do, or several such layers. `report` is given each message and each `Update`.
     """
-    with needs_train_extra():
+    with importing_extra("train", "training"):
         from nearfar.training import loop
         from nearfar.training.keeper import Keeper
         from nearfar.training.run_folder import RunFolder
