@@ -46,12 +46,12 @@ def test_two_far_corners_do_not_cost_the_ground_between_them():
     assert [window for window, _ in tiles(wanted)] == [(0, 0, 256, 128), (1024, 1152, 1280, 1280)]
 
 
-@given(st.integers(3000, 20_000), st.integers(2200, 20_000))
+@given(st.integers(2300, 20_000), st.integers(1700, 20_000))
 def test_a_huge_photo_is_seen_at_its_own_size_and_its_halvings(width, height):
     steps = np.array(zooms((width, height), np.inf, THOROUGH))
     assert 1 in steps
     assert (np.log2(steps[COARSE_VIEWS + 1 :]) % 1 == 0).all()
-    assert np.all((steps[1:] / steps[:-1] >= 1.4) & (steps[1:] / steps[:-1] <= 2.8))
+    assert np.all((steps[1:] / steps[:-1] >= 1.4) & (steps[1:] / steps[:-1] <= THOROUGH.leap))
 
 
 @given(st.integers(1024, 20_000), st.integers(768, 20_000))

@@ -4,6 +4,7 @@ Views double in size from one to the next. Their sizes follow the picture's shap
 photo that was saved larger gets the same views, except from a thrifty model.
 """
 
+import bisect
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -22,9 +23,6 @@ COARSE_VIEWS = 4
 GLANCES = ((3, 48.0), (2, 32.0), (0, math.inf))
 """The views to begin with, each with the head width that is huge in it. A sign of one calls for the next."""
 GREATEST_ZOOM = 3.0
-HUGE_ZOOM = 0.35
-"""Where the standard view is smaller than this, the closer ones are halvings of the photo itself. They need
-no resampling, and the one that shows every pixel is no larger than the photo."""
 CLEAR_SIZE = 12.0
 """From the standard view on, heads of this width gain nothing from a closer look."""
 SEARCH_ZOOM = 0.45
@@ -49,26 +47,32 @@ class Habits(NamedTuple):
     """This many small heads together are reason to look closer."""
     throng: float
     """Enlarging past the photo's own pixels pays only where this many small heads stand together."""
+    leap: float
+    """The last view below SEARCH_ZOOM spares the next one little. It is left out if that leaves a step of at
+    most this factor."""
     halvings: bool
     """Shrink a photo only by halving it, which is quick, though its views then depend on its pixels."""
 
 
-THOROUGH = Habits(huge_trace=0.1, near_size=16, trace=0.7, throng=25, halvings=False)
-THRIFTY = Habits(huge_trace=0.5, near_size=10, trace=4, throng=110, halvings=True)
+THOROUGH = Habits(huge_trace=0.1, near_size=16, trace=0.7, throng=25, leap=3.4, halvings=False)
+THRIFTY = Habits(huge_trace=0.5, near_size=10, trace=4, throng=110, leap=4, halvings=True)
 
 
 def zooms(size_wh: tuple[int, int], greatest: float, habits: Habits) -> list[float]:
-    """Rising zooms, with the standard view, or the closest that is allowed, at index COARSE_VIEWS."""
+    """Rising zooms, of which the first COARSE_VIEWS are below the standard view or the closest allowed."""
     standard = math.sqrt(STANDARD_PIXELS / (size_wh[0] * size_wh[1]))
     if habits.halvings and standard < 1:
         standard = 2 ** round(math.log2(standard))
     greatest = min(greatest, GREATEST_ZOOM)
     steps = [min(standard, greatest) / 2**step for step in range(COARSE_VIEWS, -1, -1)]
     while 1.5 * steps[-1] < greatest:
-        closer = 2 * steps[-1] if steps[-1] > HUGE_ZOOM else 2 ** math.ceil(math.log2(1.4 * steps[-1]))
+        closer = 2 * steps[-1]
+        if steps[-1] < SEARCH_ZOOM:  # halvings of the photo itself need no resampling
+            closer = min(2 ** math.ceil(math.log2(1.4 * steps[-1])), 0.5)
         steps.append(min(closer, greatest))
-    if habits.halvings and 1 / 4 in steps[COARSE_VIEWS:-1]:
-        steps.remove(1 / 4)  # nearly all that it would see is searched again at 1 / 2
+    search = bisect.bisect_left(steps, SEARCH_ZOOM)
+    if COARSE_VIEWS < search < len(steps) and steps[search] <= habits.leap * steps[search - 2]:
+        del steps[search - 1]
     return steps
 
 
