@@ -40,9 +40,18 @@ def _branch(channels: int, layers: int, bias: list[float]) -> nn.Sequential:
     return branch.append(output)
 
 
+def from_anchors(offsets: Tensor) -> Tensor:
+    """(B, 2, rows, columns) offsets to (B, rows, columns, 2): x and y in input pixels.
+
+    Adding whole planes, and turning them last, is the form that OpenVINO runs quickest.
+    """
+    spacing = CELL / ANCHORS_PER_SIDE * torch.eye(2, device=offsets.device)[..., None, None]
+    y, x = (
+        torch.arange(side, device=offsets.device, dtype=torch.float32) + 0.5 for side in offsets.shape[2:]
+    )
+    return (offsets + spacing[0] * x + spacing[1] * y[:, None]).permute(0, 2, 3, 1)
+
+
 def anchor_points(rows: int, columns: int, device: torch.device) -> Tensor:
     """(rows, columns, 2): x and y of a grid of anchors, in input pixels."""
-    spacing = CELL / ANCHORS_PER_SIDE
-    x = (torch.arange(columns, device=device, dtype=torch.float32) + 0.5) * spacing
-    y = (torch.arange(rows, device=device, dtype=torch.float32) + 0.5) * spacing
-    return torch.stack([x[None].expand(rows, columns), y[:, None].expand(rows, columns)], dim=-1)
+    return from_anchors(torch.zeros(1, 2, rows, columns, device=device))[0]

@@ -9,7 +9,7 @@ from torch.nn import functional
 from nearfar.core.spec import ANCHORS_PER_SIDE, LEVELS, Architecture
 from nearfar.models.backbone import Backbone, FeaturePyramid
 from nearfar.models.depth import DepthHead, levels_of
-from nearfar.models.heads import ANCHORS, Heads, anchor_points
+from nearfar.models.heads import ANCHORS, Heads, from_anchors
 from nearfar.models.nearnet import NearNet
 
 
@@ -66,8 +66,7 @@ class NFNet(nn.Module):
         cells = cells.float()
 
         anchors = functional.pixel_shuffle(cells[:, : 3 * ANCHORS], ANCHORS_PER_SIDE)
-        offsets = anchors[:, 1:].permute(0, 2, 3, 1) * self.network.offset_scale
-        points_xy = anchor_points(anchors.shape[2], anchors.shape[3], anchors.device) + offsets
+        points_xy = from_anchors(anchors[:, 1:] * self.network.offset_scale)
         density = doubt = None
         if self.network.count_head:
             density, doubt = functional.softplus(cells[:, 3 * ANCHORS :]).unbind(dim=1)
