@@ -1,6 +1,6 @@
 """Fit all of a model's calibration on validation images, degraded ones included, and export it.
 
-    python benchmarks/calibrate.py WEIGHTS DATA [--plain-mae]
+    python benchmarks/calibrate.py WEIGHTS DATA
 
 WEIGHTS, a `.safetensors` file, and the `.onnx` file beside it are rewritten. `nearfar train` fits only the
 interval, and on clean images.
@@ -55,7 +55,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("weights", type=Path, metavar="WEIGHTS")
     parser.add_argument("data", type=Path, metavar="DATA", help="the dataset that it was trained on")
-    parser.add_argument("--plain-mae", action="store_true", help="fit the count scale to the unweighted MAE")
     options = parser.parse_args()
     model, spec = load_model(options.weights)
     train, val = (load_dataset(options.data, split) for split in ("train", "val"))
@@ -69,7 +68,7 @@ def main() -> None:
     truths, counts, _, _ = outcomes(export, val, ("as-is",))
     # Dividing by the root keeps the few largest crowds from deciding alone.
     scales = np.arange(0.8, 1.25, 0.005)
-    weights = 1 if options.plain_mae else 1 / np.sqrt(truths + 1)
+    weights = 1 / np.sqrt(truths + 1)
     costs = (np.abs(scales[:, None] * counts - truths) * weights).sum(axis=1)
     calibration = Calibration(count_scale=round(float(scales[costs.argmin()]), 3))
     store(calibration)

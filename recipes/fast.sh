@@ -4,7 +4,8 @@
 set -euo pipefail
 data=$1 negatives=$2 out=$3
 
-nearfar train "$data" --negatives "$negatives/train" --preset fast --teacher default --steps 7200 \
-    --set validations=5 --no-export --resume --out "$out"
-python "$(dirname "$0")/../benchmarks/calibrate.py" "$out/model.safetensors" "$data" --plain-mae
+# Part B is named again, so that street scenes are drawn twice as often.
+nearfar train "$data" "$data"/part_B* --negatives "$negatives/train" --preset fast --teacher default \
+    --steps 18260 --set validations=1 --no-export --resume --out "$out"
+python "$(dirname "$0")/../benchmarks/calibrate.py" "$out/model.safetensors" "$data"
 echo "To bundle it, copy $out/model.{safetensors,onnx} to src/nearfar/counting/weights/fast.*"

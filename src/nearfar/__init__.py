@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from nearfar.training.reports import Trained
     from nearfar.video.counting import Frame, count_video
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "CrowdCounter",
     "DataError",
