@@ -32,11 +32,11 @@ def test_nobody_is_in_black_white_or_noise(counter, size_hw, span):
 
 
 @pytest.mark.parametrize("factor", [0.5, 1, 3])
-def test_a_portrait_has_its_best_mark_on_the_face(name, counter, factor):
+def test_a_portrait_has_one_mark_on_the_face(counter, factor):
     portrait = Image.open(get_sample_data("grace_hopper.jpg", asfileobj=False))
     result = counter(portrait.resize((round(512 * factor), round(600 * factor))))
     assert result.points[0] / factor == pytest.approx([265, 200], abs=70)
-    assert result.count <= {"default": 1, "fast": 2}[name]  # `fast` has a faint one on the medals
+    assert result.count == 1
 
 
 def test_the_export_and_the_weights_describe_one_model(name, counter):
