@@ -68,8 +68,7 @@ def main() -> None:
     truths, counts, _, _ = outcomes(export, val, ("as-is",))
     # Dividing by the root keeps the few largest crowds from deciding alone.
     scales = np.arange(0.8, 1.25, 0.005)
-    weights = 1 / np.sqrt(truths + 1)
-    costs = (np.abs(scales[:, None] * counts - truths) * weights).sum(axis=1)
+    costs = (np.abs(scales[:, None] * counts - truths) / np.sqrt(truths + 1)).sum(axis=1)
     calibration = Calibration(count_scale=round(float(scales[costs.argmin()]), 3))
     store(calibration)
     truths, counts, error_scales, scores = outcomes(export, val, CONDITIONS)
